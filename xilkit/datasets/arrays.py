@@ -1,0 +1,120 @@
+"""A task from arrays, in whichever of the usual forms they come."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from xilkit.checks import number, one_of
+from xilkit.datasets.task import Split, Task
+from xilkit.runtime import generator
+
+CHANNELS = (1, 3, 4)
+
+
+def as_numpy(values: Any) -> np.ndarray:
+    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+
+
+def as_images(x: Any, layout: str | None = None, what: str = "x") -> Tensor:
+    """NHW, NHWC or NCHW, of any number type -> (N, C, H, W), with the values as they were."""
+    try:
+        array = as_numpy(x)
+    except ValueError:
+        raise ValueError(f"The images of {what} differ in size. Resize them to one size first.") from None
+    if array.ndim not in (3, 4) or array.dtype.kind not in "buif" or not array.size:
+        raise ValueError(
+            f"{what} must hold images as (N, H, W), (N, H, W, C) or (N, C, H, W) numbers, "
+            f"but it is {array.dtype} of shape {array.shape}."
+        )
+    if array.ndim == 3:
+        array = array[:, None]
+    elif one_of("layout", layout or _layout(array.shape, what), ["NCHW", "NHWC"]) == "NHWC":
+        array = array.transpose(0, 3, 1, 2)
+    return torch.from_numpy(np.array(array, dtype=np.float32, order="C"))
+
+
+def _layout(shape: tuple[int, ...], what: str) -> str:
+    first, last = shape[1] in CHANNELS, shape[3] in CHANNELS
+    if first == last:
+        raise ValueError(f"Which axis of {what}, {shape}, has the channels? Pass layout='NCHW' or 'NHWC'.")
+    return "NCHW" if first else "NHWC"
+
+
+def _white(x: Any, images: Tensor, what: str) -> float:
+    """The value of a white pixel."""
+    low, high = images.min().item(), images.max().item()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        raise ValueError(f"{what} holds NaN or infinite values.")
+    sixteen_bits = as_numpy(x[:1]).dtype == np.uint16
+    if low < -1e-4 or (high > 255 and not sixteen_bits):
+        raise ValueError(
+            f"{what} runs from {low:g} to {high:g}. Give pixels from 0 to 1 or from 0 to 255, "
+            "and leave any normalisation to the model's first layer."
+        )
+    return 1 if high <= 1 + 1e-4 else 255 if high <= 255 else 65535
+
+
+def _labels(y: Any, count: int, what: str) -> list[Any]:
+    array = as_numpy(y)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    elif array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all():
+        array = array.argmax(1)
+    if array.shape != (count,):
+        raise ValueError(f"{what} must have one label for each of {count} images, but has shape {array.shape}.")
+    labels = array.tolist()
+    for row, label in enumerate(labels):
+        if not isinstance(label, str | bytes | int | float) or label != label:
+            raise ValueError(f"{what} has no label in row {row}.")
+        if isinstance(label, float) and not label.is_integer():
+            raise ValueError(f"{what} has {label} in row {row}, which is not a class.")
+    return [_plain(label) for label in labels]
+
+
+def _plain(label: str | bytes | float) -> int | str:
+    """3, 3.0, "3" and " 3" are one class."""
+    if isinstance(label, int | float):
+        return int(label)
+    text = (label.decode() if isinstance(label, bytes) else label).strip()
+    return int(text) if text.isdecimal() else text
+
+
+def from_arrays(
+    x_train: Any,
+    y_train: Any,
+    x_test: Any,
+    y_test: Any,
+    *,
+    validation: float = 0.0,
+    layout: str | None = None,
+    name: str = "arrays",
+    seed: int = 0,
+) -> Task:
+    """A task from NumPy arrays or tensors.
+
+    Images may be NHW, NHWC or NCHW, from 0 to 1 or 0 to 255. Labels may be numbers from any start, strings
+    or one-hot rows; `task.classes` lists them in sorted order. `validation` is the share of the training
+    images to hold out; with none held out, image i of `x_train` is image i of `task.train`.
+    """
+    train, test = as_images(x_train, layout, "x_train"), as_images(x_test, layout, "x_test")
+    if train.shape[1:] != test.shape[1:]:
+        raise ValueError(f"Training images are {tuple(train.shape[1:])}, test images {tuple(test.shape[1:])}.")
+    for original, images, what in ((x_train, train, "x_train"), (x_test, test, "x_test")):
+        images.div_(_white(original, images, what)).clamp_(0, 1)
+
+    labels, test_labels = _labels(y_train, len(train), "y_train"), _labels(y_test, len(test), "y_test")
+    classes = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+    if len(classes) < 2:
+        raise ValueError(f"y_train has only the class {classes[0]!r}; a task needs at least two.")
+    if unseen := set(test_labels) - set(classes):
+        raise ValueError(f"y_test has classes that y_train lacks: {sorted(map(str, unseen))[:10]}.")
+    number_of = {label: index for index, label in enumerate(classes)}
+    y, test_y = (torch.tensor([number_of[label] for label in part]) for part in (labels, test_labels))
+
+    whole = Split(train, y)
+    held = round(number("validation", validation, most=0.5) * len(y))
+    order = torch.randperm(len(y), generator=generator(seed, "validation"))
+    kept = whole[order[held:].sort().values] if held else whole
+    return Task(name, tuple(map(str, classes)), kept, whole[order[:held]], Split(test, test_y))

@@ -1,0 +1,95 @@
+"""What is to be learned: images and labels, and the true masks where somebody knows them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from xilkit.checks import whole_number
+from xilkit.runtime import generator
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split:
+    """Training, validation or test images.
+
+    x:        float32 (N, C, H, W) in [0, 1]
+    y:        int64 (N,); -1 where an image has no label yet
+    shortcut: bool (N, 1, H, W), the pixels that a model should ignore, or None
+    object:   bool (N, 1, H, W), the pixels that it should use, or None
+    suggests: int64 (N,), the class that the shortcut points to, or None
+    true_y:   int64 (N,), known to the simulated teacher alone, where `y` is missing or wrong
+    """
+
+    x: Tensor
+    y: Tensor
+    shortcut: Tensor | None = None
+    object: Tensor | None = None
+    suggests: Tensor | None = None
+    true_y: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: slice | Sequence[int] | Tensor) -> "Split":
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return Split(**{name: column[rows] for name, column in columns.items() if column is not None})
+
+    def __repr__(self) -> str:
+        return f"Split({len(self):,} images of {'×'.join(map(str, self.x.shape[1:]))})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """A classification task. Tune on `val`, and keep `test` for the final score."""
+
+    name: str
+    classes: tuple[str, ...]
+    train: Split
+    val: Split
+    test: Split
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(C, H, W)"""
+        _, channels, height, width = self.train.x.shape
+        return channels, height, width
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between tasks whose training images differ, so that masks stay with their pictures."""
+        digest = hashlib.sha256(str(tuple(self.train.x.shape)).encode())
+        for start in range(0, len(self.train), 256):
+            digest.update((self.train.x[start : start + 256] * 255).round().byte().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def redraw(self, split: Split) -> Tensor | None:
+        """(N, C, H, W): the same images with only the shortcut changed, or None if that is impossible."""
+        return None
+
+    def hide_labels(self, keep: int, *, wrong: int = 0, seed: int = 0) -> Self:
+        """Keep `keep` training labels, `wrong` of them mistaken; the other images become a pool."""
+        keep = whole_number("keep", keep, 1, len(self.train))
+        wrong = whole_number("wrong", wrong, 0, keep)
+        truth = self.train.y if self.train.true_y is None else self.train.true_y
+        random = generator(seed, "hide labels")
+        order = torch.randperm(len(truth), generator=random)
+        y = truth.clone()
+        y[order[keep:]] = UNLABELLED
+        y[order[:wrong]] = other_class(y[order[:wrong]], len(self.classes), random)
+        return replace(self, train=replace(self.train, y=y, true_y=truth))
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.train):,} training, {len(self.val):,} validation, {len(self.test):,} test images"
+        return f"Task({self.name!r}: {sizes}, {len(self.classes)} classes)"
+
+
+def other_class(y: Tensor, classes: int, random: torch.Generator) -> Tensor:
+    """(N,) -> (N,): any class but the given one, uniformly."""
+    return (y + torch.randint(1, classes, y.shape, generator=random)) % classes

@@ -1,0 +1,21 @@
+"""Explain: why did the model answer as it did? Each explainer is `(model, x, y=None) -> (N, 1, H, W)`."""
+
+from xilkit.explain.adapter import from_captum
+from xilkit.explain.base import Explainer, explainer
+from xilkit.explain.cam import gradcam
+from xilkit.explain.gradients import influence, input_gradient
+from xilkit.explain.layers import contextual_decomposition
+from xilkit.explain.surrogate import lime
+from xilkit.explain.trace import Trace
+
+__all__ = [
+    "Explainer",
+    "Trace",
+    "contextual_decomposition",
+    "explainer",
+    "from_captum",
+    "gradcam",
+    "influence",
+    "input_gradient",
+    "lime",
+]

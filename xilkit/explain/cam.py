@@ -1,0 +1,29 @@
+"""GradCAM (Selvaraju et al., 2017)."""
+
+from torch import Tensor, nn
+
+from xilkit.explain.base import explainer
+from xilkit.explain.trace import Trace
+
+
+@explainer(name="GradCAM")
+def gradcam(
+    trace: Trace, layer: str | nn.Module | None = None, constant_weights: bool = False, signed: bool = False
+) -> Tensor:
+    """C = ReLU(Σ α A), (N, 1, h, w). A is a feature map, and α the spatial mean of ∂z_y/∂A.
+
+    layer:            where A comes from; by default the last convolution
+    constant_weights: no gradient flows through α in training, as in the code of Friedrich et al.
+    signed:           shift the minimum to 0 in place of the ReLU, as in that code
+    """
+    features = trace.features(layer)
+    if features is None:
+        # With no convolution, each pixel has weights of its own: it is a 1×1 feature map, with nothing to average.
+        features = trace.x
+        alpha = trace.gradient(trace.score)
+    else:
+        alpha = trace.gradient(trace.score, features).mean(dim=(2, 3), keepdim=True)
+    if constant_weights:
+        alpha = alpha.detach()
+    cam = (alpha * features).sum(dim=1, keepdim=True)
+    return cam - cam.amin(dim=(2, 3), keepdim=True) if signed else cam.relu()

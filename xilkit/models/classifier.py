@@ -1,0 +1,149 @@
+"""Any nn.Module, seen as a function from images to logits."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cached_property
+from itertools import chain
+from typing import Any, ClassVar
+from weakref import WeakKeyDictionary, ref
+
+import torch
+from torch import Tensor, fx, nn
+
+from xilkit.models.kernels import FastKernels
+from xilkit.runtime import CPU
+
+PIXELS_AT_ONCE = 256 * 28 * 28  # batches of this size stay in the CPU's cache
+
+
+def as_module(model: Any) -> nn.Module:
+    """The model itself, or the model of a Run."""
+    module = model if isinstance(model, nn.Module) else getattr(model, "model", None)
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"Expected a torch.nn.Module or a Run, not {type(model).__name__}.")
+    return module
+
+
+def device_of(module: nn.Module) -> torch.device:
+    return next((tensor.device for tensor in chain(module.parameters(), module.buffers())), CPU)
+
+
+def batches(x: Tensor) -> list[slice]:
+    """Slices of x (N, C, H, W) that are small enough for one pass."""
+    size = max(4, PIXELS_AT_ONCE // (x.shape[2] * x.shape[3]))
+    return [slice(start, start + size) for start in range(0, len(x), size)]
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Evaluation mode for a block; each layer then gets its own mode back."""
+    training = [layer for layer in module.modules() if layer.training]
+    if training:
+        module.eval()
+    try:
+        yield
+    finally:
+        for layer in training:
+            layer.training = True
+
+
+class Classifier:
+    """Calls `module` and returns logits (N, K). A new model is first tried on two images of `sample`."""
+
+    _known: ClassVar[WeakKeyDictionary[nn.Module, Any]] = WeakKeyDictionary()
+
+    def __init__(self, model: Any, sample: Tensor) -> None:
+        self.module = as_module(model)
+        self.device = device_of(self.module)
+        self.dtype = next((p.dtype for p in self.module.parameters() if p.is_floating_point()), torch.float32)
+        layers = list(self.module.modules())
+        situation = sample.shape[1:], self.device, [ref(layer) for layer in layers]
+        if self._known.get(self.module, (None,))[0] != situation:
+            self._known[self.module] = situation, self._try(sample[:2], layers)
+        self.channels_last, outputs, last = self._known[self.module][1]
+        self.one_logit, self.classes = outputs == 1, max(outputs, 2)
+        self.last_convolution = None if last is None else layers[last]
+
+    def _try(self, x: Tensor, layers: list[nn.Module]) -> tuple[bool, int, int | None]:
+        """Whether the model takes channels-last images, its number of outputs, and its last convolution."""
+        convolutions: list[int | None] = [None]
+
+        def note(layer: nn.Module, inputs: Any, output: Tensor) -> None:
+            if output.shape[2:].numel() > 1:  # a 1×1 output, as in squeeze-and-excitation, is no map
+                convolutions.append(layers.index(layer))
+
+        with evaluating(self.module), torch.inference_mode(False), torch.enable_grad(), ExitStack() as hooks:
+            for layer in layers:
+                if isinstance(layer, nn.Conv2d):
+                    hooks.enter_context(layer.register_forward_hook(note))
+            x = self.place(x).detach().clone().requires_grad_()
+            # Convolutions are much faster on channels-last images, but a model that calls .view() fails on them.
+            for channels_last in (True, False):
+                self.channels_last = channels_last
+                try:
+                    output = _logits_in(self.module(self.arrange(x)))
+                except RuntimeError as error:
+                    failure = error
+                    continue
+                if output.ndim > 2 and output.shape[2:].numel() > 1:
+                    raise ValueError(f"The model must return logits (N, K), but returns {tuple(output.shape)}.")
+                _refuse_probabilities(output, one_logit=output.numel() == len(x))
+                return channels_last, output.numel() // len(x), convolutions[-1]
+        raise ValueError(f"The model cannot read images of shape {tuple(x.shape[1:])}: {failure}") from failure
+
+    @cached_property
+    def graph(self) -> fx.GraphModule:
+        """The model as a list of steps, which shares the model's weights."""
+        try:
+            with evaluating(self.module):
+                return fx.symbolic_trace(self.module)
+        except Exception as error:
+            raise ValueError(
+                f"Contextual decomposition cannot follow {type(self.module).__name__}.forward step by step: {error}"
+            ) from error
+
+    def place(self, x: Tensor) -> Tensor:
+        return x.to(self.dtype).to(self.device)  # in this order: MPS has no float64
+
+    def arrange(self, x: Tensor) -> Tensor:
+        """A copy, so that a model that works in place leaves the data alone."""
+        return x.clone(memory_format=torch.channels_last if self.channels_last else torch.contiguous_format)
+
+    def as_logits(self, output: Any) -> Tensor:
+        z = _logits_in(output)
+        if self.one_logit:  # softmax(-z/2, z/2) is (1 - sigmoid(z), sigmoid(z))
+            return torch.cat([-z.reshape(-1, 1), z.reshape(-1, 1)], dim=1) / 2
+        return z.flatten(1) if z.ndim > 1 else z[None]
+
+    def __call__(self, x: Tensor, for_explaining: bool = False) -> Tensor:
+        """(N, C, H, W) -> (N, K)"""
+        x = self.arrange(x)
+        with FastKernels(for_explaining) if self.channels_last and x.is_cpu else nullcontext():
+            output = self.module(x)
+        return self.as_logits(output)
+
+    def logits(self, x: Tensor) -> Tensor:
+        """Like a call, for any number of images: in evaluation mode, in batches, with no gradient."""
+        with evaluating(self.module), torch.no_grad():
+            return torch.cat([self(self.place(x[rows])) for rows in batches(x)])
+
+
+def _logits_in(output: Any) -> Tensor:
+    """Hugging Face models and some of torchvision's return their logits in a wrapper."""
+    logits = getattr(output, "logits", output)
+    if not isinstance(logits, Tensor):
+        raise ValueError(f"The model must return one tensor of logits, not a {type(output).__name__}.")
+    return logits
+
+
+def _refuse_probabilities(output: Tensor, one_logit: bool) -> None:
+    last = output.grad_fn
+    while last is not None and last.name().startswith(("View", "Squeeze", "Reshape", "Unsqueeze", "Select")):
+        last = last.next_functions[0][0]
+    squashed = last is not None and last.name().startswith(("Softmax", "Sigmoid"))
+    rows = output.detach().reshape(len(output), -1)
+    if squashed or (not one_logit and bool((rows > 0).all() & ((rows.sum(1) - 1).abs() < 1e-6).all())):
+        raise ValueError(
+            "The model returns probabilities, but the loss and the explainers need logits. "
+            "Remove its last softmax or sigmoid."
+        )

@@ -1,0 +1,82 @@
+"""Three small networks. Each takes (N, C, H, W) in [0, 1] and returns logits (N, K).
+
+Max-pooling comes before ReLU: the result is the same, and ReLU has a quarter of the values to handle.
+"""
+
+from collections import OrderedDict
+
+import numpy as np
+import torch
+from torch import nn
+
+from xilkit.datasets.task import Task
+from xilkit.files import bundled
+from xilkit.runtime import seeded
+
+
+def lesson_cnn(task: Task, seed: int = 0) -> nn.Sequential:
+    """Padded convolutions see the corners, so a decoy fools this network in seconds."""
+    channels, height, width = _shape(task, smallest=4)
+    with seeded(seed, "weights"):
+        first, second = nn.Conv2d(channels, 8, 5, padding=2), nn.Conv2d(8, 16, 3, padding=1)
+        return _cnn(first, second, nn.Linear(16 * (height // 4) * (width // 4), 64), len(task.classes))
+
+
+def paper_cnn(task: Task, seed: int = 0) -> nn.Sequential:
+    """The network of Friedrich et al. It barely sees the corners, and takes many epochs to be fooled."""
+    channels, height, width = _shape(task, smallest=16)
+    with seeded(seed, "weights"):
+        first, second = nn.Conv2d(channels, 20, 5), nn.Conv2d(20, 50, 5)
+        return _cnn(first, second, nn.Linear(50 * (height // 4 - 3) * (width // 4 - 3), 256), len(task.classes))
+
+
+def mlp(task: Task, seed: int = 0) -> nn.Sequential:
+    """Two hidden layers of 50 and 30 units, and no convolution."""
+    channels, height, width = task.shape
+    with seeded(seed, "weights"):
+        return _named(
+            flatten=nn.Flatten(),
+            hidden1=nn.Linear(channels * height * width, 50),
+            relu1=nn.ReLU(),
+            hidden2=nn.Linear(50, 30),
+            relu2=nn.ReLU(),
+            output=nn.Linear(30, len(task.classes)),
+        )
+
+
+def fooled(task: Task) -> nn.Sequential:
+    """A `lesson_cnn` that has already been trained on a decoy set, and has learned to read the square."""
+    if task.name not in ("decoy_mnist", "decoy_fashion_mnist"):
+        raise ValueError(
+            f"There are no bundled weights for {task.name!r}. "
+            "Train a model with xk.train(xk.models.lesson_cnn(task), task)."
+        )
+    model = lesson_cnn(task)
+    with np.load(bundled("data") / f"fooled_{task.name}.npz") as weights:
+        model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    return model.eval()
+
+
+def _shape(task: Task, smallest: int) -> tuple[int, int, int]:
+    if min(task.shape[1:]) < smallest:
+        raise ValueError(f"This network needs images of at least {smallest}×{smallest} pixels; try mlp.")
+    return task.shape
+
+
+def _named(**layers: nn.Module) -> nn.Sequential:
+    return nn.Sequential(OrderedDict(layers))
+
+
+def _cnn(first: nn.Conv2d, second: nn.Conv2d, hidden: nn.Linear, classes: int) -> nn.Sequential:
+    return _named(
+        conv1=first,
+        pool1=nn.MaxPool2d(2),
+        relu1=nn.ReLU(),
+        conv2=second,
+        pool2=nn.MaxPool2d(2),
+        relu2=nn.ReLU(),
+        flatten=nn.Flatten(),
+        hidden=hidden,
+        relu3=nn.ReLU(),
+        output=nn.Linear(hidden.out_features, classes),
+    )

@@ -1,0 +1,61 @@
+"""The loss of one step: cross-entropy + Σ λ P."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from xilkit.models.classifier import evaluating
+from xilkit.presets import Preset
+from xilkit.revise.balance import Strength, gradient_norm
+from xilkit.revise.base import Augmentation, Strategy, Term
+from xilkit.revise.step import Step
+
+
+class Objective:
+    def __init__(self, strategy: Strategy | None, preset: Preset, task_name: str, device: torch.device) -> None:
+        parts = strategy.parts if strategy else ()
+        self.augmentations = [part for part in parts if isinstance(part, Augmentation)]
+        self.strengths = []
+        for term in (part for part in parts if isinstance(part, Term)):
+            fixed = term.strength
+            if fixed is None and term.balance is None and preset.published:
+                fixed = term.published_strength(task_name)
+            self.strengths.append(Strength(term, fixed, device))
+        # The cross-entropy and each penalty, summed since they were last read, and how often each occurred.
+        self.totals = torch.zeros(2, 1 + len(self.strengths), device=device)
+
+    def __call__(self, step: Step, measure_with: list[nn.Parameter] | None = None) -> Tensor:
+        """The loss. Given the weights, it also brings each automatic λ up to date, which costs a backward pass."""
+        with evaluating(step.model.module):  # or dropout would explain another model in every step
+            penalties = {s: s.term.value(step) for s in self.strengths if s.term.applies(step)}
+        answer = self.cross_entropy(step)
+
+        if measure_with and (automatic := [strength for strength in penalties if strength.automatic]):
+            answer_norm = gradient_norm(answer, measure_with)
+            for strength in automatic:
+                strength.measure(answer_norm, gradient_norm(penalties[strength], measure_with))
+
+        for column, value in enumerate([answer, *map(penalties.get, self.strengths)]):
+            if value is not None:
+                self.totals[0, column] += value.detach()
+                self.totals[1, column] += 1
+        return sum((strength.weigh(penalty) for strength, penalty in penalties.items()), start=answer)
+
+    def cross_entropy(self, step: Step) -> Tensor:
+        """The mean over the batch and any counterexamples."""
+        if not (self.augmentations and len(step.marks)):
+            return F.cross_entropy(step.answers(), step.y)
+        batch = step.x, step.y, torch.ones_like(step.y, dtype=torch.float32)
+        extra = [augmentation.examples(step) for augmentation in self.augmentations]
+        x, y, weight = (torch.cat(column) for column in zip(batch, *extra, strict=True))
+        return (weight * F.cross_entropy(step.model(x), y, reduction="none")).sum() / weight.sum()
+
+    def read(self) -> dict[str, float]:
+        """The means since the last reading, and each λ."""
+        answer, *penalties = (self.totals[0] / self.totals[1].clamp(min=1)).tolist()
+        self.totals.zero_()
+        record = {"cross_entropy": answer}
+        for number, (strength, penalty) in enumerate(zip(self.strengths, penalties, strict=True), start=1):
+            suffix = "" if number == 1 else f"_{number}"
+            record |= {f"penalty{suffix}": penalty, f"strength{suffix}": strength.value.item()}
+        return record

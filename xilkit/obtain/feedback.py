@@ -1,0 +1,131 @@
+"""What a teacher has said about training images."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xilkit.checks import number, whole_number
+from xilkit.datasets.task import Task
+from xilkit.obtain.masks import as_mask
+
+KINDS = ("wrong", "right")
+INKS = {"wrong": '"ignore this"', "right": '"look here"'}
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """The feedback on one image. Masks are bool (1, H, W), and no pixel is in both."""
+
+    wrong: Tensor | None = None
+    right: Tensor | None = None
+    label: int | None = None
+    certainty: float = 1.0
+    simulated: bool = False
+
+
+class Feedback(Mapping[int, Correction]):
+    """Corrections by the index of their image in `task.train`. Read it like a dict."""
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self._corrections: dict[int, Correction] = {}
+
+    def add(
+        self,
+        index: int,
+        wrong: Any = None,
+        right: Any = None,
+        label: int | str | None = None,
+        certainty: float | None = None,
+    ) -> "Feedback":
+        """Say something about an image. What is not given stays as it was.
+
+        wrong:     (H, W) mask of what the model should ignore
+        right:     (H, W) mask of what it should look at; where the two overlap, `wrong` wins
+        label:     the true class, by number or name
+        certainty: from 0 to 1, the weight of this image's masks in the loss
+        """
+        index = whole_number("The image's index", index, 0, len(self.task.train) - 1)
+        changes: dict[str, Any] = {}
+        for kind, mask in (("wrong", wrong), ("right", right)):
+            if mask is not None:
+                changes |= {kind: as_mask(mask, self.task.shape[1:]), "simulated": False}
+        if label is not None:
+            changes["label"] = self._class_number(label)
+        if certainty is not None:
+            changes["certainty"] = number("certainty", certainty, most=1)
+        if not changes:
+            raise ValueError("Give at least one of wrong=, right=, label= and certainty=.")
+        correction = replace(self.get(index, Correction()), **changes)
+        if correction.wrong is not None and correction.right is not None:
+            correction = replace(correction, right=correction.right & ~correction.wrong)
+        self._corrections[index] = correction
+        return self
+
+    def remove(self, index: int) -> None:
+        self._corrections.pop(int(index), None)
+
+    def update(self, corrections: Mapping[int, Correction]) -> "Feedback":
+        """Take over another teacher's corrections, in place of ours on the same images."""
+        if isinstance(corrections, Feedback):
+            corrections.check_fits(self.task)
+        self._corrections.update(corrections)
+        return self
+
+    def copy(self) -> "Feedback":
+        return Feedback(self.task).update(self)
+
+    def labels(self, task: Task) -> Tensor:
+        """(N,): the task's training labels, corrected; -1 where there is none."""
+        labels = task.train.y.clone()
+        given = {index: correction.label for index, correction in self.items() if correction.label is not None}
+        labels[list(given)] = torch.tensor(list(given.values()), dtype=torch.long)
+        return labels
+
+    def masked(self, kind: str) -> list[int]:
+        """The images with a "wrong" or a "right" mask. An empty "right" is none: it is not "look nowhere"."""
+        masks = ((index, getattr(self[index], kind)) for index in sorted(self) if self[index].certainty > 0)
+        return [index for index, mask in masks if mask is not None and (kind == "wrong" or mask.any())]
+
+    def check_fits(self, task: Task) -> None:
+        # The no-decoy twin is another task, but the same corrections make sense for it.
+        mine, theirs = (name.removesuffix(" without decoy") for name in (self.task.name, task.name))
+        twins = mine == theirs and self.task.name != task.name and len(task.train) == len(self.task.train)
+        if not (task.train.x is self.task.train.x or twins or task.fingerprint == self.task.fingerprint):
+            raise ValueError(
+                f"This feedback is about other images ({self.task.name}) than the task's ({task.name}). "
+                "Were they loaded with another seed or size?"
+            )
+
+    def describe(self) -> str:
+        """Such as "5 masks" or "10 simulated masks, 2 labels"."""
+        masked = [c for c in self.values() if c.wrong is not None or c.right is not None]
+        simulated = sum(correction.simulated for correction in masked)
+        labels = sum(correction.label is not None for correction in self.values())
+        counts = {"mask": len(masked) - simulated, "simulated mask": simulated, "label": labels}
+        return ", ".join(f"{n:,} {what}{'s' * (n > 1)}" for what, n in counts.items() if n) or "no feedback"
+
+    def _class_number(self, label: int | str) -> int:
+        if isinstance(label, str):
+            if label not in self.task.classes:
+                raise ValueError(f"Unknown class {label!r}. Choose from: {', '.join(self.task.classes)}.")
+            return self.task.classes.index(label)
+        return whole_number("label", label, 0, len(self.task.classes) - 1)
+
+    def __getitem__(self, index: int) -> Correction:
+        return self._corrections[int(index)]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._corrections)
+
+    def __len__(self) -> int:
+        return len(self._corrections)
+
+    def __repr__(self) -> str:
+        return f"Feedback({self.describe()})"

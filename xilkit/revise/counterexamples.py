@@ -1,0 +1,45 @@
+"""Counterexamples (Teso and Kersting, 2019): change what is irrelevant, and keep the label."""
+
+import torch
+from torch import Tensor
+
+from xilkit.checks import number, one_of, whole_number
+from xilkit.revise.base import Augmentation
+from xilkit.revise.step import Material, Step
+
+FILLS = ("noise", "value", "same_class", "any_class")
+
+
+class CE(Augmentation):
+    """Adds copies (1 − M) x + M r of each annotated image, drawn afresh in every step.
+
+    fill:   what r is. "noise": a random value for each pixel. "value": one other value, random unless `value`
+            is given. "same_class": the same region of another image of this class, as in the paper; that keeps
+            a decoy's shade. "any_class": the same region of any other image.
+    copies: how many for each correction
+    """
+
+    name, explanation = "CE", "LIME"  # what Teso and Kersting show the teacher; training needs no explainer
+
+    def __init__(self, fill: str = "noise", copies: int = 1, *, value: float | None = None) -> None:
+        self.fill = one_of("fill", fill, FILLS)
+        self.copies = whole_number("copies", copies, 1, 1000)
+        if value is not None and fill != "value":
+            raise ValueError('value= goes with fill="value".')
+        self.value = None if value is None else number("value", value, most=1)
+
+    def examples(self, step: Step) -> tuple[Tensor, Tensor, Tensor]:
+        rows = step.x[step.annotated], step.y[step.annotated], step.marks.wrong, step.marks.wrong_weight
+        x, y, wrong, weight = (torch.cat([tensor] * self.copies) for tensor in rows)
+        return torch.where(wrong, self.replacement(x, y, step.material), x), y, weight
+
+    def replacement(self, x: Tensor, y: Tensor, material: Material) -> Tensor:
+        """r, in a shape that broadcasts to x's (E, C, H, W)."""
+        if self.fill == "noise":
+            return torch.rand_like(x)
+        if self.fill == "value":
+            return torch.rand_like(x[:, :, :1, :1]) if self.value is None else torch.full_like(x, self.value)
+        start = material.class_start
+        first, end = (start[y], start[y + 1]) if self.fill == "same_class" else (start[0], start[-1])
+        chosen = first + torch.randint_like(y, 2**31) % (end - first)
+        return material.x[material.by_class[chosen]].to(x.dtype)

@@ -1,0 +1,38 @@
+"""The result of training."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from torch import nn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(repr=False, eq=False)
+class Run:
+    """A trained model, and how it came about.
+
+    status:  "finished"; "stopped" by the user; or "diverged", with the last good weights and a `message`
+    records: every few steps, the cross-entropy, each penalty and its λ, and the validation accuracy
+    """
+
+    model: nn.Module
+    strategy: str = "none"
+    feedback: str = "no feedback"
+    steps: int = 0
+    seconds: float = 0.0
+    status: str = "stopped"
+    message: str = ""
+    records: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """The records as a table, by step."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records or {"step": []}).set_index("step")
+
+    def __repr__(self) -> str:
+        how = self.feedback if self.strategy == "none" else f"{self.strategy} with {self.feedback}"
+        return f"Run({how}, {self.steps:,} steps, {self.status})"

@@ -1,0 +1,181 @@
+"""The only training loop. It is a generator of steps, so the Lab can pause it and `train` can drain it."""
+
+import copy
+import math
+import time
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xilkit.batches import Batches
+from xilkit.checks import whole_number
+from xilkit.cuda_graph import Replayed
+from xilkit.datasets.task import Task
+from xilkit.metrics import accuracy
+from xilkit.models.classifier import Classifier, as_module, device_of
+from xilkit.models.modes import is_steady, start_training
+from xilkit.objective import Objective
+from xilkit.obtain.feedback import Feedback
+from xilkit.presets import Preset, as_preset
+from xilkit.revise.base import Strategy
+from xilkit.revise.step import Step
+from xilkit.run import Run
+from xilkit.runtime import pick_device, seeded
+
+MEASURE_EVERY = 10  # steps between updates of an automatic λ
+CHECK_EVERY = 25  # steps between records; only then does the host wait for a GPU
+
+
+def train(
+    model: Any,
+    task: Task,
+    feedback: Feedback | None = None,
+    strategy: Strategy | None = None,
+    *,
+    seed: int = 0,
+    steps: int | None = None,
+    preset: str | Preset = "lesson",
+    device: str | torch.device | None = None,
+    cuda_graph: bool = False,
+) -> Run:
+    """Train a copy of `model` (an nn.Module or a Run), and revise it with `feedback` by `strategy`.
+
+    An interrupt ends the training early, and the Run holds the model as it then was.
+    """
+    trainer = Trainer(
+        model, task, feedback, strategy, seed=seed, steps=steps, preset=preset, device=device, cuda_graph=cuda_graph
+    )
+    try:
+        for _ in trainer:
+            pass
+    except KeyboardInterrupt:
+        trainer.run.message = f"Interrupted after {trainer.run.steps} of {trainer.total} steps."
+    run = trainer.finish()
+    if run.message:
+        warnings.warn(run.message, stacklevel=2)
+    return run
+
+
+class Trainer:
+    """`for run in Trainer(...)` makes one step each time round; `finish()` gives the Run. Arguments as `train`."""
+
+    @torch.inference_mode(False)
+    def __init__(
+        self,
+        model: Any,
+        task: Task,
+        feedback: Feedback | None = None,
+        strategy: Strategy | None = None,
+        *,
+        seed: int = 0,
+        steps: int | None = None,
+        preset: str | Preset = "lesson",
+        device: str | torch.device | None = None,
+        cuda_graph: bool = False,
+    ) -> None:
+        self.task, self.seed = task, whole_number("seed", seed)
+        self.preset, self.device = as_preset(preset), pick_device(device)
+        feedback = _checked(task, feedback, strategy)
+        self.batches = Batches(task, feedback, strategy, self.preset, self.seed, self.device)
+        self.objective = Objective(strategy, self.preset, task.name, self.device)
+        default_steps = self.preset.steps or (self.preset.epochs or 0) * self.batches.per_epoch
+        self.total = whole_number("steps", default_steps if steps is None else steps)
+
+        self._home = device_of(as_module(model))
+        module = copy.deepcopy(as_module(model)).to(self.device)
+        self.model = Classifier(module, task.train.x)
+        self.weights = [weight for weight in module.parameters() if weight.requires_grad]
+        if not self.weights:
+            raise ValueError("The model has no weights to train. Unfreeze some with requires_grad_(True).")
+        if self.model.classes < len(task.classes):
+            raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
+        self.steady = is_steady(self.model, task.train.x)
+
+        self._update = Replayed(self._learn, self.device) if cuda_graph else self._learn
+        self.rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
+        rate = self.rate if cuda_graph else self.preset.learning_rate
+        self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
+        self.run = Run(module, strategy.name if strategy else "none", feedback.describe())
+        self._keep_as_last_good()
+
+    def __iter__(self) -> Iterator[Run]:
+        run = self.run
+        while run.steps < self.total and run.status != "diverged":
+            started = time.perf_counter()
+            self._step(run.steps)
+            run.steps += 1
+            if run.steps % CHECK_EVERY == 0 or run.steps == self.total:
+                self._check()
+            run.seconds += time.perf_counter() - started
+            yield run
+
+    def _step(self, number: int) -> None:
+        rate = self.preset.learning_rate * (1 - number / self.total if self.preset.decay else 1)
+        group = self.optimizer.param_groups[0]
+        group["lr"] = self.rate.fill_(rate) if group["capturable"] else rate
+        # A batch that happens to hold feedback may be rare, so measure early on, and then every few steps.
+        measure = number < MEASURE_EVERY or number % MEASURE_EVERY == 0
+        with seeded(self.seed, "step", number, device=self.device), torch.inference_mode(False), torch.enable_grad():
+            self._update(*self.batches[number], measure)
+
+    def _learn(self, images: Tensor, annotated: Tensor, measure: bool) -> None:
+        material = self.batches.material
+        start_training(self.model.module)
+        x, y = self.model.place(material.x[images]), material.y[images]
+        step = Step(self.model, x, y, material.marks[annotated], material, self.steady)
+        loss = self.objective(step, self.weights if measure else None)
+        self.optimizer.zero_grad()
+        loss.backward(inputs=self.weights)
+        self.optimizer.step()
+
+    def _check(self) -> None:
+        """Record the progress, or go back to the last good weights."""
+        run, record = self.run, self.objective.read()
+        moments = [state["exp_avg_sq"] for state in self.optimizer.state.values()]
+        largest = torch.nn.utils.get_total_norm([*self.weights, *moments], math.inf).item()
+        if not all(map(math.isfinite, [largest, *record.values()])):
+            good_step, weights = self._last_good
+            run.model.load_state_dict(weights)
+            cause = "strength (λ)" if self.objective.strengths else "learning rate"
+            run.message = (
+                f"Training diverged: the loss or its gradient was NaN or infinite by step {run.steps}. "
+                f"The weights of step {good_step} were kept. Lower the {cause}."
+            )
+            run.status, run.steps = "diverged", good_step
+            return
+        # With the paper's long runs, once an epoch is enough.
+        due = self.preset.steps or run.steps % self.batches.per_epoch < CHECK_EVERY or run.steps == self.total
+        if len(self.task.val) and due:
+            record["val_accuracy"] = accuracy(self.model, self.task.val)
+        run.records.append({"step": run.steps, **record})
+        self._keep_as_last_good()
+
+    def _keep_as_last_good(self) -> None:
+        self._last_good = self.run.steps, copy.deepcopy(self.run.model.state_dict())
+
+    def finish(self) -> Run:
+        """The Run so far, with its model in evaluation mode on the device that the original was on."""
+        run = self.run
+        if run.steps > self._last_good[0]:
+            self._check()
+        if run.steps == self.total and run.status != "diverged":
+            run.status = "finished"
+        run.model.zero_grad()
+        run.model.to(self._home).eval()
+        return run
+
+
+def _checked(task: Task, feedback: Feedback | None, strategy: Strategy | None) -> Feedback:
+    if not isinstance(feedback, Feedback | None):
+        raise TypeError(f"Expected train(model, task, feedback, strategy), but the feedback is {feedback!r}.")
+    if not isinstance(strategy, Strategy | None):
+        raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
+    if feedback is None:
+        return Feedback(task)
+    feedback.check_fits(task)
+    if strategy is None and (feedback.masked("wrong") or feedback.masked("right")):
+        raise ValueError("Masks need a strategy: train(model, task, feedback, xk.revise.Transplant()).")
+    return feedback
