@@ -8,13 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from xilkit import datasets, explain, loop, metrics, models, obtain, plots, revise, select
+    from xilkit import datasets, experiments, explain, loop, metrics, models, obtain, plots, revise, select
     from xilkit.comparison import compare
     from xilkit.obtain import Feedback
     from xilkit.presets import Preset
     from xilkit.run import Run
     from xilkit.training import Trainer, train
-    from xilkit.widgets import Lab
+    from xilkit.widgets import Lab, check_setup
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,8 +23,10 @@ __all__ = [
     "Preset",
     "Run",
     "Trainer",
+    "check_setup",
     "compare",
     "datasets",
+    "experiments",
     "explain",
     "loop",
     "metrics",
@@ -43,6 +45,7 @@ _HOMES = {
     "Preset": "presets",
     "Run": "run",
     "Trainer": "training",
+    "check_setup": "widgets",
     "compare": "comparison",
     "train": "training",
 }

@@ -15,12 +15,8 @@ class Objective:
     def __init__(self, strategy: Strategy | None, preset: Preset, task_name: str, device: torch.device) -> None:
         parts = strategy.parts if strategy else ()
         self.augmentations = [part for part in parts if isinstance(part, Augmentation)]
-        self.strengths = []
-        for term in (part for part in parts if isinstance(part, Term)):
-            fixed = term.strength
-            if fixed is None and term.balance is None and preset.published:
-                fixed = term.published_strength(task_name)
-            self.strengths.append(Strength(term, fixed, device))
+        terms = [part for part in parts if isinstance(part, Term)]
+        self.strengths = [Strength(term, term.fixed_strength(preset, task_name), device) for term in terms]
         # The cross-entropy and each penalty, summed since they were last read, and how often each occurred.
         self.totals = torch.zeros(2, 1 + len(self.strengths), device=device)
 
@@ -49,6 +45,11 @@ class Objective:
         extra = [augmentation.examples(step) for augmentation in self.augmentations]
         x, y, weight = (torch.cat(column) for column in zip(batch, *extra, strict=True))
         return (weight * F.cross_entropy(step.model(x), y, reduction="none")).sum() / weight.sum()
+
+    @property
+    def state(self) -> list[Tensor]:
+        """All that changes during training."""
+        return [self.totals, *(tensor for strength in self.strengths for tensor in (strength.value, strength.norms))]
 
     def read(self) -> dict[str, float]:
         """The means since the last reading, and each λ."""

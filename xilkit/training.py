@@ -1,12 +1,14 @@
 """The only training loop. It is a generator of steps, so the Lab can pause it and `train` can drain it."""
 
 import copy
+import json
 import math
 import time
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -93,6 +95,7 @@ class Trainer:
         if self.model.classes < len(task.classes):
             raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
         self.steady = is_steady(self.model, task.train.x)
+        module.eval()
 
         self._update = Replayed(self._learn, self.device) if cuda_graph else self._learn
         self.rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
@@ -116,14 +119,15 @@ class Trainer:
         rate = self.preset.learning_rate * (1 - number / self.total if self.preset.decay else 1)
         group = self.optimizer.param_groups[0]
         group["lr"] = self.rate.fill_(rate) if group["capturable"] else rate
-        # A batch that happens to hold feedback may be rare, so measure early on, and then every few steps.
+        # Gradients change fastest at the start.
         measure = number < MEASURE_EVERY or number % MEASURE_EVERY == 0
         with seeded(self.seed, "step", number, device=self.device), torch.inference_mode(False), torch.enable_grad():
             self._update(*self.batches[number], measure)
 
     def _learn(self, images: Tensor, annotated: Tensor, measure: bool) -> None:
         material = self.batches.material
-        start_training(self.model.module)
+        if not self.steady:
+            start_training(self.model.module)
         x, y = self.model.place(material.x[images]), material.y[images]
         step = Step(self.model, x, y, material.marks[annotated], material, self.steady)
         loss = self.objective(step, self.weights if measure else None)
@@ -155,6 +159,29 @@ class Trainer:
 
     def _keep_as_last_good(self) -> None:
         self._last_good = self.run.steps, copy.deepcopy(self.run.model.state_dict())
+
+    def checkpoint(self) -> dict[str, np.ndarray]:
+        """Plain arrays from which a Trainer with the same arguments goes on as if never interrupted."""
+        progress = {"steps": self.run.steps, "seconds": self.run.seconds, "records": self.run.records}
+        tensors = {f"model/{name}": tensor for name, tensor in self.run.model.state_dict().items()}
+        tensors |= {f"objective/{number}": tensor for number, tensor in enumerate(self.objective.state)}
+        for number, state in self.optimizer.state_dict()["state"].items():
+            tensors |= {f"adam/{number}/{name}": tensor for name, tensor in state.items()}
+        arrays = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+        return arrays | {"progress": np.frombuffer(json.dumps(progress).encode(), np.uint8)}
+
+    def restore(self, checkpoint: dict[str, np.ndarray]) -> None:
+        def part(prefix: str) -> dict[str, Tensor]:
+            found = {name: array for name, array in checkpoint.items() if name.startswith(prefix)}
+            return {name.removeprefix(prefix): torch.tensor(array) for name, array in found.items()}
+
+        self.run.model.load_state_dict(part("model/"))
+        for tensor, saved in zip(self.objective.state, part("objective/").values(), strict=True):
+            tensor.copy_(saved)
+        adam = {number: state for number in range(len(self.weights)) if (state := part(f"adam/{number}/"))}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": adam})
+        vars(self.run).update(json.loads(checkpoint["progress"].tobytes()))
+        self._keep_as_last_good()
 
     def finish(self) -> Run:
         """The Run so far, with its model in evaluation mode on the device that the original was on."""

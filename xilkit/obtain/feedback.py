@@ -81,6 +81,10 @@ class Feedback(Mapping[int, Correction]):
     def copy(self) -> "Feedback":
         return Feedback(self.task).update(self)
 
+    def without_masks(self) -> "Feedback":
+        labels = {i: Correction(label=c.label, simulated=c.simulated) for i, c in self.items() if c.label is not None}
+        return Feedback(self.task).update(labels)
+
     def labels(self, task: Task) -> Tensor:
         """(N,): the task's training labels, corrected; -1 where there is none."""
         labels = task.train.y.clone()

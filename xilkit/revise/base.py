@@ -7,6 +7,8 @@ from torch import Tensor
 
 from xilkit.checks import number
 from xilkit.explain.base import explainer as as_explainer
+from xilkit.obtain.feedback import Feedback
+from xilkit.presets import Preset
 from xilkit.revise.penalties import Penalty, penalty as as_penalty
 from xilkit.revise.step import Step
 
@@ -40,6 +42,12 @@ class Sum(Strategy):
     @property
     def parts(self) -> tuple[Strategy, ...]:
         return self._parts
+
+
+def usable(feedback: Feedback, strategy: Strategy | None) -> tuple[Feedback, Strategy | None]:
+    """For a teacher who may have found nothing to paint: the parts that have no masks sit out."""
+    parts = [part for part in (strategy.parts if strategy else ()) if feedback.masked(part.mask)]
+    return (feedback, sum(parts[1:], start=parts[0])) if parts else (feedback.without_masks(), None)
 
 
 class Augmentation(Strategy):
@@ -76,6 +84,12 @@ class Term(Strategy):
 
     def published_strength(self, task_name: str) -> float | None:
         return self.paper_strength.get(task_name)
+
+    def fixed_strength(self, preset: Preset, task_name: str) -> float | None:
+        """λ, or None if it is automatic."""
+        if self.strength is None and self.balance is None and preset.published:
+            return self.published_strength(task_name)
+        return self.strength
 
     def per_example(self, step: Step) -> Tensor:
         """(M,): the penalty of each annotated image."""

@@ -39,6 +39,10 @@ class HINT(OnGradCAM):
     # The paper's λ multiplies a mean over the 8×8 map; ours multiplies the sum.
     paper_strength: ClassVar = {"decoy_mnist": 1000 / 64, "decoy_fashion_mnist": 0.1 / 64}
 
+    def published_strength(self, task_name: str) -> float | None:
+        # That λ belongs to the signed map. With the ReLU it drives all maps to zero, and nothing is learned.
+        return super().published_strength(task_name) if self.explainer.options["signed"] else None
+
 
 class Energy(OnGradCAM):
     """The energy loss (Rao et al., 2023): P = 1 − Σ R C / Σ C."""

@@ -13,15 +13,17 @@ FILLS = ("noise", "value", "same_class", "any_class")
 class CE(Augmentation):
     """Adds copies (1 − M) x + M r of each annotated image, drawn afresh in every step.
 
-    fill:   what r is. "noise": a random value for each pixel. "value": one other value, random unless `value`
-            is given. "same_class": the same region of another image of this class, as in the paper; that keeps
-            a decoy's shade. "any_class": the same region of any other image.
+    fill:   what r is
+            "value":      one other value, random unless `value` is given
+            "noise":      a random value for each pixel, as in the typology's experiments
+            "same_class": the same region of another image of this class; that keeps a decoy's shade
+            "any_class":  the same region of any other image
     copies: how many for each correction
     """
 
     name, explanation = "CE", "LIME"  # what Teso and Kersting show the teacher; training needs no explainer
 
-    def __init__(self, fill: str = "noise", copies: int = 1, *, value: float | None = None) -> None:
+    def __init__(self, fill: str = "value", copies: int = 2, *, value: float | None = None) -> None:
         self.fill = one_of("fill", fill, FILLS)
         self.copies = whole_number("copies", copies, 1, 1000)
         if value is not None and fill != "value":

@@ -15,6 +15,7 @@ BATCH, WHITE = 256, 255
 class RRR(Loss):
     """Right for the Right Reasons (Ross, Hughes and Doshi-Velez, 2017): P = Σ (M g)²."""
 
+    default_balance = 0.75
     paper_strength: ClassVar = {
         "decoy_mnist": 10 * BATCH / WHITE**2,
         "decoy_fashion_mnist": 100 * BATCH / WHITE**2,
@@ -33,8 +34,9 @@ def influence_times_gradient(trace: Trace) -> Tensor:
 class RBR(Loss):
     """Right for Better Reasons (Shao et al., 2021): P = Σ (M h g)²."""
 
-    # Two derivatives, squared; and the paper's h is that of the batch's mean loss.
-    paper_strength: ClassVar = dict.fromkeys(["decoy_mnist", "decoy_fashion_mnist"], 1e5 / BATCH / WHITE**4)
+    default_balance = 0.5
+    # The paper's h is that of the batch's mean loss. Its pixel scale cancels in h, between ∇ₓ and ∂/∂θ.
+    paper_strength: ClassVar = dict.fromkeys(["decoy_mnist", "decoy_fashion_mnist"], 1e5 / BATCH / WHITE**2)
 
     def __init__(self, strength: float | None = None, **options: Any) -> None:
         super().__init__(influence_times_gradient, squared, strength, name="RBR", **options)

@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import settings
+
+import xilkit as xk
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.keywords and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="no CUDA device"))
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XILKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("XILKIT_DEVICE", "cpu")  # exact comparisons hold there; test_gpu.py asks for CUDA
+
+
+@pytest.fixture(scope="session")
+def mnist():
+    return xk.datasets.decoy_mnist()
+
+
+@pytest.fixture(scope="session")
+def small(mnist):
+    """Real digits, few enough for quick tests."""
+    return replace(mnist, train=mnist.train[:200], val=mnist.val[:40], test=mnist.test[:6])
+
+
+@pytest.fixture
+def fooled(mnist):
+    return xk.models.fooled(mnist)

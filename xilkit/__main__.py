@@ -1,0 +1,3 @@
+from xilkit.cli import main
+
+raise SystemExit(main())

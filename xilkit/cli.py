@@ -1,0 +1,67 @@
+"""The `xilkit` command."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+
+import xilkit
+
+EXPERIMENTS = ("main", "robustness", "efficiency", "switch", "strength")  # spelled out, so that --help is instant
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="xilkit", description="Explanatory interactive learning.")
+    parser.add_argument("--version", action="version", version=xilkit.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    bench = commands.add_parser("bench", help="run one of the paper's experiments, or go on with it")
+    report = commands.add_parser("report", help="make one HTML page of all stored results")
+    for command in (bench, report):
+        command.add_argument("--results", default="xilkit-results", metavar="FOLDER", help="default: %(default)s")
+    bench.add_argument("name", choices=EXPERIMENTS, nargs="?", default="main")
+    bench.add_argument("--preset", choices=["lesson", "paper"], default="lesson")
+    bench.add_argument("--datasets", type=_names, metavar="A,B", help="mnist, fashion_mnist; default: both")
+    bench.add_argument("--methods", type=_names, metavar="A,B", help="such as Vanilla,RRR,CE; default: all")
+    bench.add_argument("--seeds", type=int, metavar="N", help="how many of the preset's five seeds")
+    bench.add_argument("--length", type=int, metavar="N", help="epochs (paper) or steps (lesson)")
+    where = bench.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="local processes; default: one for each core")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
+    bench.add_argument("--device", help="cpu, cuda or mps; default: the best there is")
+    bench.add_argument("--csv", metavar="FILE", help="also write the tidy table")
+    report.add_argument("--output", default="report.html", metavar="FILE", help="default: %(default)s")
+    return parser
+
+
+def _bench(name: str, csv: str | None, **options: object) -> int:
+    from xilkit.files import replacing
+
+    outcome = xilkit.experiments.bench(name, **options)  # type: ignore[arg-type]
+    print(f"\n{outcome}")
+    if csv:
+        with replacing(csv) as file:
+            file.write(outcome.table.to_csv(index=False).encode())
+    return int((outcome.runs["status"] == "raised").any())  # a run that diverges is a finding, not a fault
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # Windows' code pages lack λ
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            if options.pop("command") == "bench":
+                return _bench(**options)
+            print(f"Wrote {xilkit.experiments.report(**options)}")
+            return 0
+    except (ValueError, OSError) as error:
+        print(f"xilkit: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nStopped. The same command goes on from here.", file=sys.stderr)
+        return 130

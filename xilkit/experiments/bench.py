@@ -1,0 +1,128 @@
+"""From an experiment's name to its outcome: plan the runs, make those that are missing, and gather them."""
+
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from xilkit.checks import one_of, whole_number
+from xilkit.experiments.outcome import Outcome
+from xilkit.experiments.plans import EXPERIMENTS, SEEDS, base
+from xilkit.experiments.settings import DATASETS, Settings
+from xilkit.experiments.store import Result, Store
+from xilkit.experiments.sweep import sweep
+from xilkit.files import PathLike, bundled
+
+BUNDLED = bundled("data") / "results.jsonl"
+
+
+class Entry(NamedTuple):
+    method: str
+    value: Any
+    settings: Settings
+
+
+def bench(
+    name: str,
+    *,
+    preset: str = "lesson",
+    datasets: Iterable[str] | None = None,
+    methods: Iterable[str] | None = None,
+    seeds: int | Iterable[int] | None = None,
+    length: int | None = None,
+    results: PathLike = "xilkit-results",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    progress: bool = True,
+) -> Outcome:
+    """Run "main", "robustness", "efficiency", "switch" or "strength". Runs already in `results` are not repeated.
+
+    preset:    "lesson", which a laptop finishes, or "paper", the published protocol on the full data
+    seeds:     how many of the preset's seeds, or a list of your own
+    length:    epochs with "paper", steps with "lesson", in place of the preset's 50 or 500
+    results:   a folder; or `xk.experiments.BUNDLED`, the stored runs behind docs/benchmarks.md
+    workers:   local processes of one thread each; by default one for each core, up to 8
+    scheduler: the address of a Dask scheduler, to use in their place
+    """
+    experiment = EXPERIMENTS[one_of("experiment", name, EXPERIMENTS)]
+    own_seeds = SEEDS[one_of("preset", preset, SEEDS)]
+    if seeds is None or isinstance(seeds, int):
+        default = experiment.seeds if preset == "lesson" else len(own_seeds)
+        seeds = own_seeds[: whole_number("The number of seeds", default if seeds is None else seeds, 1, len(own_seeds))]
+    plan = _plan(
+        name,
+        preset,
+        _chosen("data set", datasets, DATASETS),
+        _chosen("method", methods, experiment.methods),
+        [whole_number("A seed", seed) for seed in dict.fromkeys(seeds)],
+        [None if length is None else whole_number("length", length, 1)],
+    )
+    if not plan:
+        raise ValueError("There is nothing to run: give at least one data set, method and seed.")
+    where = {"workers": workers if workers is None else whole_number("workers", workers, 1), "scheduler": scheduler}
+    runs = [entry.settings for entry in plan]
+    made = sweep(runs, Store(results), explain=name == "main", device=device, progress=progress, **where)  # type: ignore[arg-type]
+    return _gather(name, preset, plan, made)
+
+
+def stored(store: Store) -> list[Outcome]:
+    """Each experiment that the store has runs of its own for, as far as they go."""
+    found = [result["settings"] for result in store]
+    outcomes = []
+    for preset in SEEDS:
+        mine = [settings for settings in found if settings["preset"] == preset]
+        seeds = sorted({settings["seed"] for settings in mine})
+        lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
+        in_main: set[Settings] = set()
+        for name, experiment in EXPERIMENTS.items():
+            plan = _plan(name, preset, list(DATASETS), list(experiment.methods), seeds, lengths)
+            results = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
+            # Runs shared with the main table count only for the seeds that this experiment was itself run with.
+            own = {(settings.seed, settings.length) for settings in results if settings not in in_main}
+            if plan := [e for e in plan if e.settings in results and (e.settings.seed, e.settings.length) in own]:
+                outcomes.append(_gather(name, preset, plan, results))
+            in_main = in_main if name != "main" else set(results)
+    return outcomes
+
+
+def _chosen(what: str, names: Iterable[str] | None, valid: Iterable[str]) -> list[str]:
+    """In any letter case, and with or without hyphens and the like."""
+
+    def plain(name: str) -> str:
+        return "".join(filter(str.isalnum, name.lower()))
+
+    spelled = {plain(name): name for name in valid}
+    names = spelled.values() if names is None else [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(one_of(what, spelled.get(plain(name), name), spelled.values()) for name in names))
+
+
+def _plan(
+    name: str, preset: str, datasets: list[str], methods: list[str], seeds: list[int], lengths: list[Any]
+) -> list[Entry]:
+    if name == "robustness" and methods:  # gains are measured against Vanilla
+        methods = list(dict.fromkeys(["Vanilla", *methods]))
+    return [
+        Entry(method, value, settings)
+        for dataset, seed, method, length in product(datasets, seeds, methods, lengths)
+        for value, settings in EXPERIMENTS[name].runs(base(preset, dataset, method, seed, length))
+    ]
+
+
+def _gather(name: str, preset: str, plan: list[Entry], results: Mapping[Settings, Result]) -> Outcome:
+    rows, variable = [], EXPERIMENTS[name].variable
+    for method, value, settings in plan:
+        result, training = results[settings], settings.training
+        length = f"{training.steps} steps" if training.steps else f"{training.epochs} epochs"
+        row = {"dataset": settings.dataset, "method": method, "length": length, "seed": settings.seed}
+        row |= {variable: value} if variable else {}
+        row |= {key: result.get(key) for key in ("status", "message", "curve")}
+        finished = {"seconds": result["seconds"], **result["scores"]} if result["status"] == "finished" else {}
+        rows.append(row | {"test_accuracy": float("nan")} | finished)
+    runs = pd.DataFrame(rows)
+    if name == "robustness":
+        vanilla = runs["test_accuracy"].where(runs["method"] == "Vanilla")
+        alike = [runs[key] for key in ("dataset", "length", "seed")]
+        runs["gain"] = runs["test_accuracy"] - vanilla.groupby(alike).transform("first")
+    return Outcome(name, preset, runs)

@@ -1,0 +1,42 @@
+"""About how long runs will take, from a few steps timed on this machine."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from xilkit.datasets import decoy_mnist
+from xilkit.experiments.settings import BASELINES, Settings
+from xilkit.training import Trainer
+
+# In steps without feedback, roughly; benchmarks/speed.py measures them.
+COST = {"RRR": 2.1, "RRR-G": 1.5, "RBR": 5, "CDEP": 2.2, "HINT": 1.5, "CE": 1.8, "Transplant": 2.1, "Energy": 1.5}
+SCORING, EXPLAINING = 100, 400
+
+
+def estimate(plan: Sequence[Settings], explain: bool, device: str | None) -> float:
+    """Seconds on one worker, for runs that begin at their first step."""
+    steps = 0.0
+    for settings in plan:
+        preset = settings.training
+        length = preset.steps or (preset.epochs or 0) * 60_000 / preset.batch_size
+        steps += length * (1 if settings.method in BASELINES else COST[settings.method]) + SCORING + EXPLAINING * explain
+    return steps * _step_seconds(plan[0], device)
+
+
+def _step_seconds(settings: Settings, device: str | None) -> float:
+    task, threads = decoy_mnist(), torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        trainer = Trainer(settings.model(task), replace(task, val=task.val[:0]), preset=settings.preset, device=device)
+        times = [time.perf_counter() for _ in zip(range(12), trainer, strict=False)]
+    finally:
+        torch.set_num_threads(threads)
+    return (times[-1] - times[1]) / 10
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

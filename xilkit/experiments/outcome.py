@@ -1,0 +1,108 @@
+"""An experiment's results: tidy tables, the summary beside the paper's figures, and a plot."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from xilkit.experiments import figures, published
+from xilkit.experiments.plans import EXPERIMENTS
+
+NAMES = {"mnist": "Decoy MNIST", "fashion_mnist": "Decoy Fashion-MNIST"}
+KEY = "Mean ± sd over seeds; in brackets, the paper's figure for paper_cnn on the full data."
+SHOWS = {
+    "main": "Accuracy and wr in percent, and seconds of training.",
+    "robustness": "Test accuracy gained over Vanilla, in points.",
+    "efficiency": "Test accuracy in percent, by the number of masks.",
+    "switch": "Test accuracy in percent, after training without feedback and then as long again with it.",
+    "strength": "Test accuracy in percent, by λ. Vanilla and CE have no λ.",
+}
+
+
+@dataclass(repr=False, eq=False)
+class Outcome:
+    """As a cell's last value it shows itself.
+
+    runs:   a row for each run: its settings, `status`, and scores
+    table:  a row for each data set, method, value of the variable and metric: mean, sd, runs, failed, published
+    """
+
+    name: str
+    preset: str
+    runs: pd.DataFrame
+
+    @property
+    def title(self) -> str:
+        return f"{EXPERIMENTS[self.name].title} ({self.preset} preset)"
+
+    @property
+    def variable(self) -> str | None:
+        return EXPERIMENTS[self.name].variable
+
+    @property
+    def metrics(self) -> list[str]:
+        by_name = {"main": [*published.COLUMNS[:2], "flip_rate", *published.COLUMNS[2:]], "robustness": ["gain"]}
+        return by_name.get(self.name, ["test_accuracy"])
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        keys, rows = ["dataset", "method", "length", *filter(None, [self.variable])], []
+        for values, runs in self.runs.groupby(keys, sort=False):
+            row = dict(zip(keys, values, strict=True))
+            paper = published.figures(self.name, row["dataset"], row["method"], row.get(self.variable or ""))
+            counts = {"runs": len(runs), "failed": int((runs["status"] != "finished").sum())}
+            for metric, scores in runs.reindex(columns=self.metrics).items():
+                spread = {"mean": scores.mean(), "sd": scores.std()}
+                rows.append(row | {"metric": metric} | spread | counts | {"published": paper.get(metric, float("nan"))})
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def figure(self) -> Figure:
+        return figures.draw(self.name, self.title, self.table, self.runs, NAMES)
+
+    def summaries(self) -> dict[str, pd.DataFrame]:
+        """For each data set, the table as it is printed."""
+        result = {}
+        for dataset, table in self.table.groupby("dataset", sort=False):
+            rows: dict[tuple[str, str], dict[str, str]] = {}
+            for cell in table.to_dict("records"):
+                heading = cell[self.variable] if self.variable else cell["metric"].replace("_", " ")
+                row = rows.setdefault((cell["method"], cell["length"]), {"method": cell["method"], "length": cell["length"]})
+                row["seeds"] = str(max(cell["runs"], int(row.get("seeds", 0))))
+                row[heading if isinstance(heading, str) else f"{heading:g}"] = _cell(cell)
+            result[NAMES[dataset]] = pd.DataFrame(list(rows.values())).fillna("")
+        return result
+
+    def failures(self) -> list[str]:
+        failed = self.runs[self.runs["status"] != "finished"].to_dict("records")
+        where = [f"{run['dataset']}, {run['method']}, seed {run['seed']}: {run['message']}" for run in failed]
+        return list(dict.fromkeys(where))
+
+    def __repr__(self) -> str:
+        """Markdown, which reads well in a terminal too."""
+        parts = [f"{self.title}\n{SHOWS[self.name]} {KEY}"]
+        parts += [f"{dataset}\n\n{_markdown(summary)}" for dataset, summary in self.summaries().items()]
+        return "\n\n".join(parts + [f"Failed: {failure}" for failure in self.failures()])
+
+    def _repr_html_(self) -> str:
+        from xilkit.experiments.report import section
+
+        return section(self, SHOWS[self.name] + " " + KEY)
+
+
+def _cell(cell: dict[str, Any]) -> str:
+    digits = 0 if cell["metric"] == "seconds" else 1
+    sign = "+" if cell["metric"] == "gain" else ""
+    parts = ["–" if pd.isna(cell["mean"]) else f"{cell['mean']:{sign}.{digits}f}"]
+    parts += [] if pd.isna(cell["sd"]) else [f"± {cell['sd']:.{digits}f}"]
+    parts += [] if pd.isna(cell["published"]) else [f"[{cell['published']:{sign}.{digits}f}]"]
+    return " ".join(parts) + (f" ({cell['failed']} failed)" if cell["failed"] else "")
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    lines = [list(table.columns), *table.to_numpy().tolist()]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

@@ -1,0 +1,111 @@
+"""A run is a record of settings. Equal records share one stored result, whichever experiment asks."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from xilkit import datasets, models, obtain
+from xilkit.datasets.decoy import DecoyTask
+from xilkit.datasets.task import Task
+from xilkit.obtain import Feedback
+from xilkit.presets import PRESETS, Preset
+from xilkit.revise import CE, Strategy
+from xilkit.revise.base import Loss, Term
+from xilkit.revise.catalogue import STRATEGIES
+from xilkit.select import random
+
+# Raise this with any change to the code that changes results, so that stored ones are not used again.
+RECIPE = 1
+DATASETS = {"mnist": datasets.decoy_mnist, "fashion_mnist": datasets.decoy_fashion_mnist}
+STRATEGY_OPTIONS = ("clip", "relu", "sigmoid", "fill", "copies")
+BASELINES = ("No decoy", "Vanilla")
+# The forms in which Friedrich et al.'s code has these methods, where those differ from the defaults.
+# CDEP is left as defined: its sigmoid form is a method of its own in the tables.
+AUTHORS: dict[str, dict[str, Any]] = {
+    "RRR-G": {"signed": True, "constant_weights": True},
+    "HINT": {"signed": True, "constant_weights": True},
+    "RBR": {"clip": 1.0},
+    "CE": {"fill": "noise", "copies": 1},
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """preset:   "lesson" (bundled data, lesson_cnn) or "paper" (all 60,000 images, paper_cnn)
+    method:   a strategy's name, "Vanilla" or "No decoy"
+    options:  the strategy's arguments, as pairs
+    masks:    how many images have feedback, drawn at random; None for all
+    length:   epochs with "paper", steps with "lesson"; None for the preset's own
+    late:     first train that long without feedback
+    """
+
+    preset: str
+    dataset: str
+    method: str
+    seed: int
+    options: tuple[tuple[str, Any], ...] = ()
+    quality: str = "correct"
+    masks: int | None = None
+    length: int | None = None
+    late: bool = False
+
+    @property
+    def training(self) -> Preset:
+        preset = PRESETS[self.preset]
+        if self.length is None:
+            return preset
+        return replace(preset, steps=self.length) if preset.steps else replace(preset, epochs=self.length)
+
+    @property
+    def before(self) -> "Settings":
+        """The run that a late one starts from."""
+        return Settings(self.preset, self.dataset, "Vanilla", self.seed, length=self.length)
+
+    @property
+    def resumable(self) -> "Settings":
+        """Whose checkpoint this run shares. At a constant learning rate, a longer run continues a shorter one."""
+        return self if self.training.decay or self.late else replace(self, length=None)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """All that decides the result, with every default spelled out."""
+        strategy = self.strategy()
+        details = {name: getattr(strategy, name) for name in STRATEGY_OPTIONS if hasattr(strategy, name)}
+        if isinstance(strategy, CE):
+            details["value"] = strategy.value
+        if isinstance(strategy, Loss):
+            details |= strategy.explainer.options
+        if isinstance(strategy, Term):
+            fixed = strategy.fixed_strength(self.training, f"decoy_{self.dataset}")
+            balance = strategy.default_balance if strategy.balance is None else strategy.balance
+            details |= {"balance": balance} if fixed is None else {"strength": fixed}
+        given = {key: value for key, value in asdict(self).items() if key not in ("options", "length")}
+        return given | {"strategy": details, "training": asdict(self.training), "recipe": RECIPE}
+
+    @property
+    def key(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.record, sort_keys=True).encode()).hexdigest()[:16]
+        return f"{self.preset}-{self.dataset}-{self.method.replace(' ', '_')}-{self.seed}-{digest}"
+
+    def task(self) -> DecoyTask:
+        return _task(self.dataset, self.preset == "paper", self.seed)
+
+    def model(self, task: Task) -> Any:
+        return (models.paper_cnn if self.preset == "paper" else models.lesson_cnn)(task, self.seed)
+
+    def strategy(self) -> Strategy | None:
+        return None if self.method in BASELINES else STRATEGIES[self.method](**dict(self.options))
+
+    def feedback(self, task: Task) -> Feedback:
+        if self.method in BASELINES:
+            return Feedback(task)
+        indices = None if self.masks is None else random(None, task, self.masks, seed=self.seed)
+        return obtain.oracle(task, indices, quality=self.quality)
+
+
+@lru_cache(maxsize=1)
+def _task(dataset: str, full: bool, seed: int) -> DecoyTask:
+    # The paper trains on all 60,000 images, and so has none left for validation.
+    return DATASETS[dataset](seed, full=full, validation=0 if full else None)

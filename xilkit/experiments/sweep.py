@@ -1,0 +1,121 @@
+"""Make the runs that a store lacks: in this process, on local processes, or on a Dask cluster."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import contextmanager
+
+import loky
+from tqdm import tqdm
+
+from xilkit.experiments.estimate import duration, estimate
+from xilkit.experiments.settings import Settings
+from xilkit.experiments.store import Result, Store
+from xilkit.experiments.worker import carry_out, tidy_up
+from xilkit.runtime import pick_device
+
+ATTEMPTS = 3  # with new processes, after one has died
+
+
+def sweep(
+    plan: Sequence[Settings],
+    store: Store,
+    *,
+    explain: bool,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    progress: bool = True,
+) -> dict[Settings, Result]:
+    """The result of each run. One that raised an error last time is tried again; one that diverged is not."""
+    results = {}
+    for settings in plan:
+        stored = store.read(settings)
+        if stored and stored["status"] != "raised" and (stored["explained"] or not explain):
+            results[settings] = stored
+    missing = [settings for settings in dict.fromkeys(plan) if settings not in results]
+    if missing and store.folder.is_file():
+        raise ValueError(f"{store.folder} lacks {len(missing)} of these runs. Give a folder to make them in.")
+    if workers is None:
+        on_cpu = scheduler or pick_device(device).type == "cpu"
+        workers = min(loky.cpu_count(only_physical_cores=True), 8) if on_cpu else 1
+    workers = min(workers, len(missing))
+    if progress:
+        print(f"{len(set(plan))} runs planned: {len(results)} stored, {len(missing)} to make", end="", flush=True)
+        if missing:
+            seconds = estimate(missing, explain, "cpu" if scheduler else device)
+            where = "of one core like this machine's" if scheduler else f"on {workers} worker{'s' * (workers > 1)}"
+            print(f", in about {duration(seconds / (1 if scheduler else workers))} {where}", end="")
+        print(".", flush=True)
+    if missing:
+        store.folder.mkdir(parents=True, exist_ok=True)
+        outcomes = _outcomes(missing, (store, device, explain), workers, scheduler)
+        for settings, result in tqdm(outcomes, total=len(missing), unit="run", disable=not progress, smoothing=0):
+            store.write(settings, result)
+            if result["status"] != "raised":
+                tidy_up(settings, store)
+            results[settings] = result
+    return results
+
+
+def _outcomes(
+    missing: list[Settings], arguments: tuple[Store, str | None, bool], workers: int, scheduler: str | None
+) -> Iterator[tuple[Settings, Result]]:
+    if workers == 1 and not scheduler:
+        yield from ((settings, carry_out(settings, *arguments)) for settings in missing)
+        return
+    for attempt in range(1, ATTEMPTS + 1):
+        with _cluster(scheduler) if scheduler else _processes(workers) as executor:
+            futures = {executor.submit(carry_out, settings, *arguments): settings for settings in missing}
+            missing = []
+            for future in as_completed(futures):
+                if (error := future.exception()) is None:
+                    yield futures[future], future.result()
+                elif isinstance(error, BrokenExecutor) and attempt < ATTEMPTS:
+                    missing.append(futures[future])
+                else:
+                    yield futures[future], {"status": "raised", "message": f"Its worker was lost: {error!r}"}
+        if not missing:
+            return
+
+
+@contextmanager
+def _processes(workers: int) -> Iterator[Executor]:
+    # loky, unlike the standard pool, works from a notebook and from a script with no __main__ guard.
+    executor = loky.ProcessPoolExecutor(workers, initializer=_end_with, initargs=(os.getpid(),))
+    try:
+        yield executor
+    except BaseException:
+        executor.shutdown(kill_workers=True)
+        raise
+    executor.shutdown()
+
+
+def _end_with(parent: int) -> None:
+    """So that a killed command leaves no worker running."""
+
+    def watch() -> None:
+        while os.getppid() == first_parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    first_parent = parent if os.name == "posix" else os.getppid()
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError('A scheduler needs Dask: pip install "dask[distributed]"') from None
+    try:
+        client = Client(address, timeout=15, set_as_default=False)
+    except OSError as error:
+        raise ValueError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
+    with client:
+        if not client.nthreads():
+            print("Waiting for a worker to join the scheduler.", flush=True)
+        yield client.get_executor(pure=False)

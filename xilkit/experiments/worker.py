@@ -1,0 +1,116 @@
+"""Carry out one run: train, with checkpoints, and score."""
+
+import json
+import platform
+import time
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import xilkit
+from xilkit import metrics
+from xilkit.datasets.task import Task
+from xilkit.experiments.settings import Settings
+from xilkit.experiments.store import Result, Store
+from xilkit.explain import gradcam, input_gradient, lime
+from xilkit.revise.base import usable
+from xilkit.scores import IMAGES, drain, scoring
+from xilkit.training import Trainer
+
+CHECKPOINT = ".checkpoint.npz"
+CHECKPOINT_SECONDS = 5  # at an epoch's end, if the last one is at least this old
+PAPER_IMAGES = 500  # for wr
+
+
+def carry_out(settings: Settings, store: Store, device: str | None, explain: bool) -> Result:
+    """The run's result. An error is a result too, so that the sweep goes on."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # the order of sums, and so the result, would depend on the number of threads
+    try:
+        trainer, curve = _train(settings, store, device)
+        run = trainer.finish()
+        result: Result = {"status": run.status, "message": run.message}
+        result |= {"seconds": round(run.seconds, 2), "device": _device_name(trainer.device), "curve": curve}
+        if run.status == "finished":
+            result["scores"] = _scores(settings, run.model, explain)
+    except Exception as error:
+        result = {"status": "raised", "message": f"{type(error).__name__}: {error}"}
+    finally:
+        torch.set_num_threads(threads)
+    versions = {"xilkit": xilkit.__version__, "torch": str(torch.__version__), "python": platform.python_version()}
+    return result | {"explained": explain, "versions": versions}
+
+
+def _train(settings: Settings, store: Store, device: str | None) -> tuple[Trainer, list[list[float]]]:
+    """The trainer at its end, and the test accuracy after each epoch, as pairs [step, accuracy]."""
+    task = _task(settings)
+    model = settings.model(task)
+    if settings.late:
+        before = _train(settings.before, store, device)[0].finish()
+        if before.status != "finished":
+            raise ValueError(f"The run without feedback failed. {before.message}")
+        model = before.model
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "All .* masks are empty")
+        # No validation curve: nothing is chosen here, and the last epoch counts.
+        taught = replace(task, val=task.val[:0]), *usable(settings.feedback(task), settings.strategy())
+        trainer = Trainer(model, *taught, seed=settings.seed, preset=settings.training, device=device)
+    curve, is_ours = [], True
+    if saved := store.read_arrays(settings.resumable, CHECKPOINT):
+        so_far = json.loads(saved.pop("curve").tobytes())
+        if is_ours := so_far[-1][0] <= trainer.total:  # or else it belongs to a longer run
+            curve = so_far
+            trainer.restore(saved)
+
+    every = trainer.batches.per_epoch if settings.training.epochs else max(trainer.total // 5, 1)
+    saved_at = time.monotonic()
+    for run in trainer:
+        if run.status == "diverged" or (run.steps % every and run.steps < trainer.total):
+            continue
+        curve.append([run.steps, round(metrics.accuracy(run, task.test), 2)])
+        at_end = run.steps == trainer.total and _is_continued(settings)
+        if is_ours and (at_end or time.monotonic() - saved_at > CHECKPOINT_SECONDS):
+            arrays = trainer.checkpoint() | {"curve": np.frombuffer(json.dumps(curve).encode(), np.uint8)}
+            with suppress(OSError):  # a worker on another machine may not have this folder
+                store.write_arrays(settings.resumable, CHECKPOINT, arrays)
+            saved_at = time.monotonic()
+    return trainer, curve
+
+
+def _is_continued(settings: Settings) -> bool:
+    """Whether the last checkpoint may serve a late run, or a longer one."""
+    return not settings.late and (settings.method == "Vanilla" or not settings.training.decay)
+
+
+def tidy_up(settings: Settings, store: Store) -> None:
+    if not _is_continued(settings):
+        store.path(settings.resumable, CHECKPOINT).unlink(missing_ok=True)
+
+
+def _task(settings: Settings) -> Task:
+    return settings.task().without_decoy() if settings.method == "No decoy" else settings.task()
+
+
+def _scores(settings: Settings, model: torch.nn.Module, explain: bool) -> dict[str, float]:
+    task, paper = _task(settings), settings.preset == "paper"
+    explainers = [input_gradient, gradcam, lime.using(segments="quickshift") if paper else lime]
+    explain = explain and settings.method != "No decoy"
+    scores, _ = drain(scoring(model, task, task.test, explainers * explain, PAPER_IMAGES if paper else IMAGES))
+    scores["train_accuracy"] = metrics.accuracy(model, task.train)
+    if len(task.val):
+        scores["val_accuracy"] = metrics.accuracy(model, task.val)
+    return {name: round(value, 3) for name, value in scores.items()}
+
+
+def _device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    name = platform.processor() or platform.machine()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        name = next(line.split(":")[1].strip() for line in lines if line.startswith("model name"))
+    return f"{name}, one thread" if device.type == "cpu" else f"{name}, {device.type}"

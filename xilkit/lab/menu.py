@@ -1,0 +1,59 @@
+"""What the Lab offers by name: the library's own parts, and whatever the learner brings."""
+
+import copy
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from xilkit import explain, revise, select
+from xilkit.checks import number, one_of
+from xilkit.revise.base import Strategy, Term
+from xilkit.revise.catalogue import STRATEGIES
+from xilkit.scores import EXPLAINERS, as_explainers
+
+SELECTORS: dict[str, select.Selector] = {"random": select.random, "uncertain": select.uncertain, "clusters": select.clusters}
+PENALTIES = (revise.squared, revise.scaled_squared, revise.mismatch, revise.energy)
+ADVICE = {
+    "Transplant": "Pastes what you marked onto other images; the answer must not change.",
+    "RRR": "Penalises the input gradient where you marked.",
+    "RRR-G": "Penalises GradCAM where you marked.",
+    "RBR": "Penalises influence × gradient where you marked. The slowest.",
+    "CDEP": "Penalises the part of the logits that comes from where you marked.",
+    "HINT": 'Rewards GradCAM for filling your "look here" masks.',
+    "CE": "Adds copies of your images, with the marked pixels changed.",
+    "Energy": 'Rewards GradCAM for staying inside your "look here" masks.',
+}
+
+
+class Menu:
+    def __init__(self, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]) -> None:
+        self.scored = as_explainers(dict.fromkeys([*EXPLAINERS, *explainers]))
+        shown = as_explainers(dict.fromkeys([*self.scored, explain.influence, explain.contextual_decomposition]))
+        self.explainers = {explainer.name: explainer for explainer in shown}
+        self.named: dict[str, Callable[[], Strategy]] = dict(STRATEGIES)
+        for strategy in strategies:
+            if not isinstance(strategy, Strategy):
+                raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
+            name = strategy.name
+            while name in self.named:
+                name += " (yours)"
+            self.named[name] = partial(copy.copy, strategy)
+        self.pairs: dict[str, Callable[[], Strategy]] = {
+            f"{explainer.name} × {penalty.name}": partial(revise.Loss, explainer, penalty)
+            for explainer in shown
+            for penalty in map(revise.penalty, (*PENALTIES, *penalties))
+        }
+
+    def strategy(self, names: Iterable[str], strength: float | str | None = None) -> Strategy:
+        """The sum of the named strategies. A strength fixes λ for each of their loss terms."""
+        makers = self.named | self.pairs
+        parts = [copy.copy(part) for name in names for part in makers[one_of("strategy", name, makers)]().parts]
+        if isinstance(strength, str):
+            strength = None if strength.strip().lower() in ("", "auto") else strength
+        if strength is not None:
+            terms = [part for part in parts if isinstance(part, Term)]
+            if not terms:
+                raise ValueError(f"{parts[0].name} changes the data and has no λ. Leave the strength empty.")
+            for term in terms:
+                term.strength = number("The strength λ (such as 0.5 or 1e3)", strength)
+        return sum(parts[1:], start=parts[0])

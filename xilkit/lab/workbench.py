@@ -1,0 +1,233 @@
+"""All that the Lab can do, as plain calls. The widget only shows this object, and passes clicks on to it."""
+
+import io
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch import Tensor, nn
+
+from xilkit import models
+from xilkit.checks import one_of, whole_number
+from xilkit.datasets.task import Task
+from xilkit.lab import labfile
+from xilkit.lab.autosave import Autosave
+from xilkit.lab.labfile import Contents
+from xilkit.lab.menu import SELECTORS, Menu
+from xilkit.lab.painting import Painting
+from xilkit.lab.results import STARTS, Results
+from xilkit.lab.rows import Row
+from xilkit.models.classifier import as_module
+from xilkit.obtain import Correction, Feedback, oracle
+from xilkit.revise import Strategy
+from xilkit.training import Trainer, train
+
+STRIP = 12
+
+
+@dataclass
+class Training:
+    trainer: Trainer
+    steps: Iterator[Any]
+    start: str
+    feedback: Feedback  # as it was when training began
+    settings: str
+
+
+class Workbench:
+    def __init__(self, task: Task, model: Any, autosave: Autosave, menu: Menu, seed: int = 0) -> None:
+        self.task, self.autosave, self.menu, self.seed = task, autosave, menu, seed
+        self.feedback = Feedback(task).update(autosave.saved.corrections)
+        self.painting = Painting(self.feedback)
+        model = _starting_model(task, seed) if model is None else as_module(model)
+        self.results = Results(task, model, menu.scored, list(autosave.saved.rows), seed)
+        self.training: Training | None = None
+        self.job: tuple[str, Iterator[None]] | None = self.results.next_job()
+        self.notice = ""
+
+        self.explainer = "gradient"
+        self.viewed, self.viewed_model = self.results.first, self.results.starts["model"]
+        self.selector, self.page = "manual", 0
+        self.select("manual")
+
+    # Select
+
+    def select(self, selector: str, page: int = 0) -> None:
+        """Fill the strip: in order ("manual"), with the images that have feedback ("painted"), or by a selector."""
+        one_of("selector", selector, ["manual", "painted", *SELECTORS])
+        if selector in SELECTORS:
+            # Turning a page passes over the images just shown.
+            passed = self._passed + self.strip if selector == self.selector and page > self.page else []
+            exclude = [*self.feedback, *passed]
+            strip = SELECTORS[selector](self.model, self.task, STRIP, exclude, seed=self.seed + max(page, 0))
+            self._passed: list[int] = passed
+            page = page if passed else 0
+        else:
+            images = sorted(self.feedback) if selector == "painted" else range(len(self.task.train))
+            page %= max(1, -(-len(images) // STRIP))
+            strip = list(images[page * STRIP : (page + 1) * STRIP])
+        if not strip:
+            raise ValueError("Nothing is painted yet." if selector == "painted" else "No images are left to ask about.")
+        self.selector, self.page = selector, page
+        self.ask(strip)
+
+    def ask(self, indices: Iterable[int]) -> None:
+        strip = [self._checked(index) for index in indices]
+        if not 0 < len(strip) <= 200:
+            raise ValueError(f"The strip takes 1 to 200 images, not {len(strip):,}.")
+        self.strip, self.index = strip, strip[0]
+
+    def show(self, index: int) -> None:
+        self.index = self._checked(index)
+
+    def _checked(self, index: int) -> int:
+        return whole_number("The image's index", index, 0, len(self.task.train) - 1)
+
+    # Explain
+
+    @property
+    def model(self) -> nn.Module:
+        """The model on show: the one in training, or else the chosen row's."""
+        return self.training.trainer.run.model if self.training else self.viewed_model
+
+    def explain_with(self, explainer: str) -> None:
+        self.explainer = one_of("explainer", explainer, self.menu.explainers)
+
+    def view(self, row_id: str) -> None:
+        row = self._row(row_id)
+        if (model := self.results.model(row)) is None:
+            raise ValueError(f"{row.name} is a network of another shape than this Lab's.")
+        self.viewed, self.viewed_model = row, model
+
+    def map(self) -> Tensor:
+        """(1, H, W) for the image on show."""
+        return self.menu.explainers[self.explainer](self.model, self.task.train.x[[self.index]])[0]
+
+    # Obtain
+
+    def paint(self, index: int, ink: str, pixels: Iterable[int]) -> None:
+        self.painting.stroke(self._checked(index), ink, pixels)
+        self.save()
+
+    def annotate(self, index: int, label: int | None, certainty: float) -> None:
+        checked = Feedback(self.task).add(index, label=label, certainty=certainty)[index]
+        label = None if checked.label == self.task.train.y[index] else checked.label
+        self.add({index: replace(self.feedback.get(index, checked), label=label, certainty=checked.certainty)})
+
+    def add(self, corrections: Mapping[int, Correction | None]) -> None:
+        if isinstance(corrections, Feedback):
+            corrections.check_fits(self.task)
+        self.painting.change(corrections)
+        self.save()
+
+    def clear(self, index: int) -> None:
+        self.add({self._checked(index): None})
+
+    def simulate(self, index: int) -> None:
+        self.add(oracle(self.task, [index]))
+
+    def undo(self) -> None:
+        if (index := self.painting.undo()) is not None:
+            self.index = index
+            self.save()
+
+    # Revise
+
+    def begin(
+        self, strategy: Strategy | list[str], strength: float | str | None = None, start: str = "model", steps: Any = None
+    ) -> None:
+        """Begin a run on the feedback as it is now. `work` then advances it."""
+        if self.training:
+            raise ValueError("One run at a time: wait for this one, or stop it.")
+        if not isinstance(strategy, Strategy):
+            strategy = self.menu.strategy(strategy, strength)
+        if steps is not None:
+            steps = whole_number("Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000)
+        feedback, model = self.feedback.copy(), self.results.starts[one_of("start", start, STARTS)]
+        trainer = Trainer(model, self.task, feedback, strategy, seed=self.seed, steps=steps)
+        fixed = {f"λ = {each.term.strength:g}" for each in trainer.objective.strengths if not each.automatic}
+        self.training = Training(trainer, iter(trainer), start, feedback, ", ".join(sorted(fixed)))
+
+    def stop(self) -> Row | None:
+        """End the run where it is, and keep it."""
+        training, self.training = self.training, None
+        if training is None or not (training.trainer.run.steps or training.trainer.run.message):
+            return None
+        row = self.results.add_run(training.trainer, training.start, training.feedback, training.settings)
+        self.notice = row.message or self.notice
+        self.view(row.id)
+        self._rows_changed()
+        return row
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.training or self.job)
+
+    def work(self, seconds: float = float("inf")) -> None:
+        """Train, or else score, for about this long. It returns early when a run ends, so that this shows at once."""
+        deadline = time.perf_counter() + seconds
+        while self.busy and time.perf_counter() < deadline:
+            if self.training:
+                try:
+                    next(self.training.steps)
+                except BaseException as error:
+                    self.stop()
+                    if not isinstance(error, StopIteration):
+                        raise
+                    return
+            elif self.job:
+                try:
+                    next(self.job[1])
+                except StopIteration:
+                    self._rows_changed()
+                except BaseException:
+                    self.job = self.results.next_job()
+                    raise
+
+    # Compare, and the file
+
+    def _row(self, row_id: str) -> Row:
+        rows = {row.id: row for row in self.results.rows}
+        return rows[one_of("row", row_id, rows)]
+
+    def remove(self, row_id: str) -> None:
+        if (row := self._row(row_id)) is not self.results.first:
+            self.results.remove(row)
+        if self.viewed not in self.results.rows:
+            self.view(self.results.first.id)
+        self._rows_changed()
+
+    def _rows_changed(self) -> None:
+        # A Lab that was only looked at leaves no file behind.
+        if len(self.results.rows) > 1 or self.feedback or self.autosave.saved.rows:
+            self.save()
+        self.job = self.results.next_job()
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(dict(self.feedback), list(self.results.rows))
+
+    def save(self) -> None:
+        written = self.autosave.save(self.contents)
+        for index in set(self.feedback) - set(written.corrections):
+            self.feedback.remove(index)
+        self.feedback.update(written.corrections)
+        self.results.merge(written.rows)
+
+    def export(self) -> bytes:
+        buffer = io.BytesIO()
+        labfile.write(buffer, self.task, self.contents)
+        return buffer.getvalue()
+
+    def merge(self, contents: Contents) -> None:
+        """Add a file's masks and runs to ours. Where both have painted one image the file wins, and Undo goes back."""
+        self.painting.change(contents.corrections)
+        self.results.merge(contents.rows)
+        self._rows_changed()
+
+
+def _starting_model(task: Task, seed: int) -> nn.Module:
+    if task.name in ("decoy_mnist", "decoy_fashion_mnist"):
+        return models.fooled(task)
+    return train(models.lesson_cnn(task, seed), task, seed=seed).model

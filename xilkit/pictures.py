@@ -1,0 +1,44 @@
+"""Images and maps as pixels. The figures and the Lab share these, so they agree in every colour."""
+
+import base64
+import io
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+# Okabe and Ito's palette, which stays distinct under all common kinds of colour blindness.
+ORANGE, SKY, GREEN, BLUE, VERMILION, PINK = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, "#777777", "#B8A800")
+POSITIVE, NEGATIVE = torch.tensor([255.0, 150, 0]), torch.tensor([30.0, 150, 255])
+
+
+def rgb(image: Tensor) -> Tensor:
+    """(C, H, W) in [0, 1] -> (H, W, 3) from 0 to 255"""
+    colours = image[:3] if len(image) >= 3 else image[:1].expand(3, -1, -1)
+    return colours.detach().cpu().float().clamp(0, 1).permute(1, 2, 0) * 255
+
+
+def overlay(image: Tensor, map: Tensor | None = None) -> np.ndarray:
+    """image (C, H, W), map (1, H, W) -> uint8 (H, W, 3). Orange is positive and blue negative.
+
+    Each map is scaled by its own largest magnitude, so print `peak(map)` beside it.
+    """
+    pixels = rgb(image)
+    if map is not None:
+        values = map.detach().cpu().double()[0, :, :, None].nan_to_num()
+        strength = values.abs() / values.abs().max().clamp(min=1e-300)
+        pixels = 0.6 * pixels * (1 - strength) + torch.where(values > 0, POSITIVE, NEGATIVE) * strength
+    return pixels.round().byte().numpy()
+
+
+def peak(map: Tensor) -> str:
+    largest = map.abs().max().item()
+    return "blank map" if largest == 0 else f"max {largest:.2g}"
+
+
+def data_url(pixels: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG")
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,145 @@
+"""Figures. They are made without pyplot, which keeps global state and is not safe off the main thread."""
+
+import io
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from xilkit.pictures import PALETTE, overlay, peak
+from xilkit.run import Run
+from xilkit.scores import EXPLAINERS, as_explainers
+
+__all__ = ["curves", "explanations", "images", "lines", "maps"]
+KEY = "orange: positive   blue: negative   each map has its own scale"
+
+
+class Plot(Figure):
+    """A Figure that a notebook shows as a cell's last value, with a description for screen readers."""
+
+    def __init__(self, description: str, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height), layout="constrained", facecolor="white")
+        self.description = description
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, str]]:
+        return png(self), {"alt": self.description}
+
+    def __repr__(self) -> str:
+        return f"<Plot: {self.description}>"
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=90, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def label(text: Any, width: int = 18) -> str:
+    """Wrapped, and with no $ for Matplotlib to read as a formula."""
+    return textwrap.fill(str(text), width, max_lines=4).replace("$", r"\$")
+
+
+def _picture(axes: Axes, image: Tensor, map: Tensor | None = None) -> None:
+    axes.imshow(overlay(image, map), interpolation="nearest")
+    axes.set(xticks=[], yticks=[])
+    if map is not None:
+        axes.set_xlabel(peak(map), fontsize=7.5, labelpad=1.5)
+
+
+def tidy(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.set_axisbelow(True)
+
+
+def images(x: Tensor, titles: Iterable[Any] = (), columns: int = 10) -> Plot:
+    """x (N, C, H, W), which may also be masks."""
+    columns = min(columns, len(x))
+    rows = -(-len(x) // columns)
+    figure = Plot(f"{len(x)} images", columns * 1.05, rows * 1.25)
+    captions = iter(titles.tolist() if isinstance(titles, Tensor) else titles)
+    for number, image in enumerate(x, start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        _picture(axes, image)
+        axes.set_title(label(next(captions, ""), 14), fontsize=9)
+    return figure
+
+
+def maps(x: Tensor, rows: Mapping[str, Tensor]) -> Plot:
+    """The images x (N, C, H, W), and under them a row for each named set of maps (N, 1, H, W)."""
+    figure = Plot(f"Maps of {len(x)} images: {', '.join(rows)}", max(len(x) * 1.1 + 1.2, 5), len(rows) * 1.2 + 1.35)
+    grid = figure.subplots(1 + len(rows), len(x), squeeze=False)
+    for line, (name, row) in zip(grid, [("image", None), *rows.items()], strict=True):
+        for column, axes in enumerate(line):
+            _picture(axes, x[column], None if row is None else row[column])
+        line[0].set_ylabel(label(name, 14), rotation=0, ha="right", va="center", fontsize=9)
+    figure.supxlabel(KEY, fontsize=8)
+    return figure
+
+
+def explanations(model: Any, x: Tensor, explainers: Iterable[Any] = EXPLAINERS) -> Plot:
+    """One model's maps of x (N, C, H, W), a row for each explainer."""
+    return maps(x, {each.name: each(model, x) for each in as_explainers(explainers)})
+
+
+def lines(table: pd.DataFrame, ylabel: str = "accuracy (%)", *, log: bool = False) -> Plot:
+    """A line for each column of the table, against its index."""
+    figure = Plot(f"{ylabel} against {table.index.name}: {', '.join(map(str, table))}", 7.5, 3.2)
+    axes = figure.subplots()
+    for name, colour, marker in zip(table, cycle(PALETTE), cycle("os^Dv<P>X")):
+        column = table[name].dropna()
+        axes.plot(column.index, column, color=colour, marker=marker, markersize=4, label=label(name, 24))
+    axes.set(xlabel=label(table.index.name or "", 60), ylabel=label(ylabel, 40), xscale="log" if log else "linear")
+    tidy(axes)
+    figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    return figure
+
+
+def curves(runs: Mapping[str, Run], column: str = "val_accuracy") -> Plot:
+    """A column of each run's history against the step."""
+    table = pd.DataFrame({name: run.history[column] for name, run in runs.items() if column in run.history})
+    if table.empty:
+        raise ValueError(f"No run has recorded {column!r}.")
+    return lines(table, "validation accuracy (%)" if column == "val_accuracy" else column.replace("_", " "))
+
+
+def comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x: Tensor) -> Plot:
+    """Grouped wr bars, beside a grid of runs × explainers on the images x (n, C, H, W)."""
+    names = list(next(iter(maps.values())))
+    scored = [name for name in names if f"wr_{name}" in table]
+    widths = [3.2] * bool(scored) + [1] * (len(x) * max(len(names), 1))
+    figure = Plot("wr scores and maps of each run", sum(widths) * 1.05 + 1.3, len(table) * 1.2 + 0.9)
+    grid = figure.subplots(len(table), len(widths), squeeze=False, width_ratios=widths)
+    longest = max([table[f"{part}_{name}"].max() for name in scored for part in ("wr", "chance")] + [50])
+    for line, (run, row) in zip(grid, table.iterrows(), strict=True):
+        if scored:
+            _bars(line[0], row, scored, longest, last=run == table.index[-1])
+        cells = [(name, image) for name in names or [""] for image in range(len(x))]
+        for axes, (name, image) in zip(line[bool(scored) :], cells, strict=True):
+            _picture(axes, x[image], maps[run][name][image] if name else None)
+            if run == table.index[0]:
+                axes.set_title(label(name, 13), fontsize=9)
+        line[0].set_ylabel(label(run), rotation=0, ha="right", va="center", fontsize=9, fontweight="bold")
+    if scored:
+        grid[0, 0].set_title("wr (%); the black tick is chance", fontsize=9)
+    figure.supxlabel(KEY, fontsize=8)
+    return figure
+
+
+def _bars(axes: Axes, row: pd.Series, names: Sequence[str], longest: float, last: bool) -> None:
+    places = np.arange(len(names))
+    wr, chance = ([row[f"{part}_{name}"] for name in names] for part in ("wr", "chance"))
+    axes.barh(places, wr, color=[colour for colour, _ in zip(cycle(PALETTE), names)], height=0.75)
+    axes.vlines(chance, places - 0.45, places + 0.45, color="black", linewidth=1.5)
+    for place, value, level in zip(places, wr, chance, strict=True):
+        axes.text(max(value, level) + 1.5, place, f"{value:.0f}", va="center", fontsize=8)
+    axes.set_yticks(places, [label(name, 16) for name in names], fontsize=8)
+    axes.set(xlim=(0, longest * 1.15), ylim=(len(names) - 0.4, -0.6))
+    axes.tick_params(axis="x", labelbottom=last, labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)

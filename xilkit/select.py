@@ -1,0 +1,96 @@
+"""Select: which training images should the teacher be asked about?
+
+A selector is `(model, task, count, exclude=(), seed=0) -> indices into task.train`. It returns fewer than
+`count` only when no more are left.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from xilkit.checks import whole_number
+from xilkit.datasets.task import Task
+from xilkit.explain import input_gradient
+from xilkit.models.classifier import Classifier
+from xilkit.runtime import derive_seed, generator
+
+__all__ = ["clusters", "manual", "random", "uncertain"]
+Selector = Callable[..., list[int]]
+
+
+def _candidates(task: Task, count: int, exclude: Iterable[int], seed: int) -> Tensor:
+    """All images that may be asked about, shuffled."""
+    whole_number("count", count)
+    allowed = torch.ones(len(task.train), dtype=torch.bool)
+    allowed[[int(index) for index in exclude]] = False
+    order = torch.randperm(len(allowed), generator=generator(seed, "select"))
+    return order[allowed[order]]
+
+
+def manual(indices: Iterable[int]) -> Selector:
+    """A selector that goes through your own list, in its order."""
+    wanted = list(dict.fromkeys(indices))
+
+    def select(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
+        checked = dict.fromkeys(whole_number("An image's index", index, 0, len(task.train) - 1) for index in wanted)
+        asked = set(exclude)
+        return [index for index in checked if index not in asked][: whole_number("count", count)]
+
+    return select
+
+
+def random(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
+    return _candidates(task, count, exclude, seed)[:count].tolist()
+
+
+def uncertain(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
+    """The images whose two likeliest classes are closest."""
+    candidates = _candidates(task, count, exclude, seed)
+    first, second = Classifier(model, task.train.x).logits(task.train.x).softmax(dim=1).topk(2).values.cpu().T
+    return candidates[(first - second)[candidates].argsort(stable=True)[:count]].tolist()
+
+
+def clusters(
+    model: Any,
+    task: Task,
+    count: int,
+    exclude: Iterable[int] = (),
+    seed: int = 0,
+    *,
+    explainer: Callable[..., Tensor] = input_gradient,
+    among: int = 500,
+) -> list[int]:
+    """The most typical image of each of `count` clusters of similar explanations, largest cluster first.
+
+    As in SpRAy (Lapuschkin et al., 2019), the maps of a sample of images are shrunk and clustered spectrally.
+    Each cluster is one way in which the model decides.
+    """
+    from sklearn.cluster import SpectralClustering
+
+    sample = _candidates(task, count, exclude, seed)[: max(among, 2 * count)]
+    if not 0 < count < len(sample):
+        return sample[:count].tolist()
+    maps = explainer(model, task.train.x[sample]).abs()
+    points = F.normalize(F.adaptive_avg_pool2d(maps, 7).flatten(1).double(), eps=1e-300).numpy()
+    clustering = SpectralClustering(
+        count,
+        affinity="nearest_neighbors",
+        n_neighbors=min(10, len(sample) - 1),
+        assign_labels="cluster_qr",
+        random_state=derive_seed(seed) % 2**32,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that the graph falls apart is what we hope for
+        labels = clustering.fit_predict(points)
+    chosen = []
+    for label in np.argsort(-np.bincount(labels), kind="stable"):
+        if len(members := np.flatnonzero(labels == label)):
+            distances = np.linalg.norm(points[members] - points[members].mean(axis=0), axis=1)
+            chosen.append(int(sample[members[distances.argmin()]]))
+    # Identical maps can leave clusters empty; random images take their place.
+    return list(dict.fromkeys(chosen + sample.tolist()))[:count]

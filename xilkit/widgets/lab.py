@@ -1,0 +1,200 @@
+"""The Lab's widget. It passes commands to a Workbench, and sends back what there is to see."""
+
+import base64
+import io
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import pandas as pd
+import traitlets
+from torch import Tensor
+
+from xilkit import plots
+from xilkit.datasets.task import Task
+from xilkit.files import PathLike, replacing
+from xilkit.lab import autosave, labfile
+from xilkit.lab.menu import Menu
+from xilkit.lab.workbench import Workbench
+from xilkit.obtain import Feedback
+from xilkit.revise import Strategy
+from xilkit.run import Run
+from xilkit.widgets import panels
+from xilkit.widgets.base import TICK_SECONDS, Widget, static
+
+COMMANDS = {"select", "show", "explain_with", "view", "annotate", "clear", "simulate", "undo", "begin", "stop", "remove"}
+_open_labs: WeakValueDictionary[Path, "Lab"] = WeakValueDictionary()
+
+
+class Lab(Widget):
+    """Select, Explain, Obtain, Revise and Compare, by hand.
+
+    model:  the model or Run to start from; by default a fooled `lesson_cnn`
+    file:   where masks and runs are kept as you work; by default named after the task, in this folder
+    explainers, penalties, strategies: your own, which join the menus
+    """
+
+    _esm = static("dom.js", "painter.js", "curves.js", "compare.js", "transfer.js", "lab.js")
+    _css = static("lab.css")
+    _setup = traitlets.Dict().tag(sync=True)
+    _strip = traitlets.Dict().tag(sync=True)
+    _picture = traitlets.Dict().tag(sync=True)
+    _marks = traitlets.Dict().tag(sync=True)
+    _progress = traitlets.Dict().tag(sync=True)
+    _table = traitlets.Dict().tag(sync=True)
+    _status = traitlets.Dict().tag(sync=True)
+
+    def __init__(
+        self,
+        task: Task,
+        model: Any = None,
+        *,
+        file: PathLike | None = None,
+        explainers: Iterable[Any] = (),
+        penalties: Iterable[Any] = (),
+        strategies: Iterable[Strategy] = (),
+        seed: int = 0,
+    ) -> None:
+        path = Path(file or f"{_safe(task.name)}-{task.fingerprint[:6]}.xilkit").expanduser().absolute()
+        menu = Menu(explainers, penalties, strategies)
+        if earlier := _open_labs.get(path):  # the cell was run again: keep what that Lab was training
+            with earlier._updating() as bench:
+                bench.stop()
+                bench.job = None
+        self._bench = Workbench(task, model, autosave.Autosave(path, task), menu, seed)
+        if earlier and earlier._bench.task.fingerprint == task.fingerprint and earlier._bench.autosave.failed:
+            self._bench.merge(earlier._bench.contents)
+        self._lock = threading.RLock()  # newer kernels handle messages on another thread than cells
+        self._tick, self._stroke, self._upload = 0, "", bytearray()
+        self._drawn: dict[str, Any] = {}
+        super().__init__()
+        self._setup = panels.setup(self._bench)
+        self._refresh()
+        _open_labs[path] = self
+
+    @property
+    def feedback(self) -> Feedback:
+        """What has been painted so far."""
+        return self._bench.feedback
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        """The rows of the Compare panel, by name; ready for `xk.compare`."""
+        with self._lock:
+            runs = {row.name: self._bench.results.as_run(row) for row in self._bench.results.rows}
+        return {name: run for name, run in runs.items() if run}
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The Compare panel, with the columns of `xk.compare`. It waits for scores that are missing."""
+        with self._updating() as bench:
+            while bench.busy:
+                bench.work()
+            rows = bench.results.rows
+            return pd.DataFrame([{"feedback": r.feedback, **r.scores} for r in rows], index=[r.name for r in rows])
+
+    def ask(self, indices: Iterable[int]) -> None:
+        """Put these training images in the strip."""
+        with self._updating() as bench:
+            bench.ask(indices)
+
+    def add(self, feedback: Feedback) -> None:
+        """Add feedback from elsewhere, in place of any on the same images. Undo takes it back."""
+        with self._updating() as bench:
+            bench.add(feedback)
+
+    def obtain(self, task: Task, indices: list[int], predictions: Tensor, maps: Tensor) -> Feedback:
+        """The Lab as the Obtain step of `xk.loop.xil`: what is painted on these images."""
+        self.feedback.check_fits(task)
+        return Feedback(task).update({index: self.feedback[index] for index in indices if index in self.feedback})
+
+    def train(self, strategy: Strategy | str = "Transplant", *, start: str = "model", steps: int | None = None) -> Run:
+        """Press Train, and wait for the run. `start` is "model" or "scratch"."""
+        with self._updating() as bench:
+            bench.begin([strategy] if isinstance(strategy, str) else strategy, start=start, steps=steps)
+            assert bench.training
+            run = bench.training.trainer.run
+            bench.work()
+        return run
+
+    def save(self, path: PathLike) -> None:
+        """Write a copy of the Lab's file, as Download does."""
+        with self._lock, replacing(path) as file:
+            file.write(self._bench.export())
+
+    def load(self, path: PathLike) -> None:
+        """Add a file's masks and runs to the Lab's."""
+        with self._updating() as bench:
+            bench.merge(autosave.read(path, bench.task))
+
+    @contextmanager
+    def _updating(self) -> Iterator[Workbench]:
+        with self._lock:
+            try:
+                yield self._bench
+            finally:
+                self._refresh()
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        command, arguments = message.get("command"), message.get("arguments", [])
+        if command == "tick" and arguments != [self._tick]:
+            return  # sent twice, or by a second view
+        with self._updating() as bench:
+            try:
+                if command == "tick":
+                    self._tick += 1
+                    bench.work(TICK_SECONDS)
+                    return
+                bench.notice = bench.autosave.notice = ""
+                if command == "paint":
+                    self._stroke = arguments[0]
+                    bench.paint(*arguments[1:])
+                elif command == "download":
+                    self.send({"name": bench.autosave.path.name, "data": base64.b64encode(bench.export()).decode()})
+                elif command == "upload":
+                    self._receive_piece(*arguments)
+                elif command in COMMANDS:  # any other, such as "dismiss", only clears the notice
+                    getattr(bench, command)(*arguments)
+            except Exception as error:
+                bench.notice = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+
+    def _receive_piece(self, name: str, offset: int, size: int, data: str) -> None:
+        """Files come in pieces, since servers limit the size of one message."""
+        if size > labfile.MAX_BYTES:
+            raise ValueError(f"{name} is too large: the limit is 2 GB.")
+        self._upload[offset:] = base64.b64decode(data)
+        if len(self._upload) >= size:
+            content, self._upload = self._upload, bytearray()
+            self._bench.merge(labfile.read(io.BytesIO(content), name, self._bench.task))
+
+    def _refresh(self) -> None:
+        bench = self._bench
+        model = bench.training.trainer.run.steps if bench.training else bench.viewed.id
+        rows = [(row.id, len(row.scores), len(row.maps)) for row in bench.results.rows]
+        with self.hold_sync():
+            # The two slow panels are drawn again only when what they show has changed.
+            for name, shows in (("picture", (bench.index, bench.explainer, model)), ("table", rows)):
+                if self._drawn.get(name) != shows:
+                    setattr(self, f"_{name}", getattr(panels, name)(bench))
+                    self._drawn[name] = shows
+            self._strip = panels.strip(bench)
+            self._marks = panels.marks(bench) | {"stroke": self._stroke}
+            self._progress = panels.progress(bench) | {"tick": self._tick}
+            saving = "Not saved: use Download" if bench.autosave.failed else f"Saves to {bench.autosave.path.name}"
+            self._status = {"notice": bench.notice or bench.autosave.notice, "file": saving}
+
+    def _still_picture(self) -> dict[str, Any]:
+        with self._lock:
+            figure = plots.explanations(self._bench.model, self._bench.task.train.x[self._bench.strip[:6]])
+        figure.suptitle("A still picture of the Lab's images. Run the notebook to paint and train.", fontsize=9)
+        return {"image/png": base64.b64encode(plots.png(figure)).decode()}
+
+    def __repr__(self) -> str:
+        return f"Lab({self._bench.task.name})"
+
+
+def _safe(name: str) -> str:
+    return "".join(letter if letter.isalnum() else "_" for letter in name)[:60]

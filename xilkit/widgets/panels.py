@@ -1,0 +1,175 @@
+"""The workbench as the browser needs it: a JSON value for each panel."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from xilkit import metrics
+from xilkit.datasets.task import UNLABELLED
+from xilkit.lab.menu import ADVICE, SELECTORS
+from xilkit.lab.results import STARTS
+from xilkit.lab.rows import Row
+from xilkit.lab.workbench import Workbench
+from xilkit.obtain import Correction
+from xilkit.pictures import PALETTE, data_url, overlay, peak
+from xilkit.presets import PRESETS
+
+Json = dict[str, Any]
+
+
+def setup(bench: Workbench) -> Json:
+    train = bench.task.train
+    return {
+        "height": bench.task.shape[1],
+        "width": bench.task.shape[2],
+        "classes": list(bench.task.classes),
+        "selectors": ["manual", *SELECTORS, "painted"],
+        "explainers": list(bench.menu.explainers),
+        "scored": [explainer.name for explainer in bench.menu.scored],
+        "named": list(bench.menu.named),
+        "pairs": list(bench.menu.pairs),
+        "advice": ADVICE,
+        "starts": STARTS,
+        "steps": PRESETS["lesson"].steps,
+        "palette": list(PALETTE),
+        "has_teacher": any(known is not None for known in (train.shortcut, train.object, train.true_y)),
+    }
+
+
+def _label(bench: Workbench, index: int) -> int | None:
+    corrected = bench.feedback.get(index, Correction()).label
+    label = int(bench.task.train.y[index]) if corrected is None else corrected
+    return None if label == UNLABELLED else label
+
+
+def _class_name(bench: Workbench, number: int | None) -> str:
+    return "?" if number is None or number >= len(bench.task.classes) else bench.task.classes[number]
+
+
+def strip(bench: Workbench) -> Json:
+    x = bench.task.train.x[bench.strip]
+    images = [
+        {
+            "index": index,
+            "url": data_url(overlay(image)),
+            "label": _class_name(bench, _label(bench, index)),
+            "prediction": _class_name(bench, prediction),
+            "mark": "" if index not in bench.feedback else "simulated" if bench.feedback[index].simulated else "painted",
+        }
+        for index, image, prediction in zip(bench.strip, x, metrics.predict(bench.model, x).tolist(), strict=True)
+    ]
+    runs = {row.round: row for row in bench.results.rows if row.kind == "run"}
+    return {
+        "selector": bench.selector,
+        "page": bench.page,
+        "images": images,
+        "feedback": bench.feedback.describe(),
+        "round": bench.results.round_of(bench.feedback),
+        "rounds": [
+            {"round": number, "feedback": row.feedback, "accuracy": row.scores.get("test_accuracy")}
+            for number, row in runs.items()
+        ],
+    }
+
+
+def picture(bench: Workbench) -> Json:
+    """The image under its map. If the explainer fails, the image can still be painted."""
+    image = bench.task.train.x[bench.index]
+    try:
+        map = bench.map()
+        scale = peak(map)
+    except Exception as error:
+        map, scale, bench.notice = None, "no map", f"{bench.explainer} failed: {error}"
+    return {
+        "index": bench.index,
+        "plain": data_url(overlay(image)),
+        "url": data_url(overlay(image, map)),
+        "scale": scale,
+        "explainer": bench.explainer,
+        "viewed": "training" if bench.training else bench.viewed.id,
+        "prediction": _class_name(bench, int(metrics.predict(bench.model, image[None]))),
+    }
+
+
+def marks(bench: Workbench) -> Json:
+    """`mask` has a digit for each pixel: 1 for "ignore this", 2 for "look here", 0 for neither."""
+    correction = bench.feedback.get(bench.index, Correction())
+    digits = np.full(bench.task.shape[1:], ord("0"), dtype=np.uint8)
+    for digit, mask in (("1", correction.wrong), ("2", correction.right)):
+        if mask is not None:
+            digits[mask[0].numpy()] = ord(digit)
+    return {
+        "index": bench.index,
+        "mask": digits.tobytes().decode(),
+        "label": _label(bench, bench.index),
+        "certainty": correction.certainty,
+        "simulated": correction.simulated,
+        "can_undo": bool(bench.painting.history),
+    }
+
+
+def progress(bench: Workbench) -> Json:
+    """The curves of the run in training or on show, and of its control."""
+    results = bench.results
+    if training := bench.training:
+        run, total = training.trainer.run, training.trainer.total
+        name, steps, records = run.strategy, run.steps, run.records
+        control = results.control_of(Row("run", "", results.origins[training.start], steps=total, planned=total))
+        status = f"Training: step {steps} of {total}"
+    else:
+        row = bench.viewed
+        name, steps, total, records = row.strategy, row.steps, row.planned, row.records
+        control = results.control_of(row) if row.kind == "run" else None
+        done = f"{row.status.capitalize()} after {steps} steps, {row.seconds:.1f} s" if total else "Ready"
+        status = f"{bench.job[0]}…" if bench.job else done
+    live = results.control_in_training
+    return {
+        "training": bool(bench.training),
+        "busy": bench.busy,
+        "status": status,
+        "name": "no feedback" if name == "none" else name,
+        "steps": steps,
+        "total": total,
+        "records": list(records),
+        "control": list(control.records if control else live.run.records if live and not training else []),
+    }
+
+
+def table(bench: Workbench) -> Json:
+    """The starting model, then each control above its runs, the latest first."""
+    results, x = bench.results, bench.task.test.x
+    rows = [results.first]
+    runs = [row for row in reversed(results.rows) if row.kind == "run"]
+    for schedule in dict.fromkeys(run.schedule for run in runs):
+        alike = [run for run in runs if run.schedule == schedule]
+        rows += [*filter(None, [results.control_of(alike[0])]), *alike]
+    rows += [row for row in results.rows if row not in rows]
+    return {
+        "rows": [
+            {
+                "id": row.id,
+                "kind": row.kind,
+                "name": row.name.rstrip("′") if row.kind == "control" else row.name,
+                "details": _details(row),
+                "removable": row.kind != "control" and row is not results.first,
+                "scores": dict(row.scores),
+                "maps": {
+                    name: [
+                        {"url": data_url(overlay(image, map)), "scale": peak(map)}
+                        for image, map in zip(x, torch.from_numpy(maps), strict=False)
+                    ]
+                    for name, maps in row.maps.items()
+                },
+            }
+            for row in rows
+        ]
+    }
+
+
+def _details(row: Row) -> str:
+    if row.kind == "start":
+        return "before any feedback"
+    parts = [f"round {row.round}", row.feedback, row.settings] if row.kind == "run" else ["the control"]
+    parts += [f"{row.steps} steps", "from scratch" * (row.start == "scratch")]
+    return " · ".join(filter(None, [*parts, row.status * (row.kind == "run" and row.status != "finished")]))
