@@ -31,8 +31,17 @@ def race(contestants, rounds):
 
 def plain_step(task, device="cpu"):
     """The unit: the paper's CNN as anyone would write it, batch 256, default Adam."""
-    convolutions = [nn.Conv2d(1, 20, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(20, 50, 5), nn.ReLU(), nn.MaxPool2d(2)]
-    model = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(800, 256), nn.ReLU(), nn.Linear(256, 10)).to(device)
+    convolutions = [
+        nn.Conv2d(1, 20, 5),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Conv2d(20, 50, 5),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+    ]
+    model = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(800, 256), nn.ReLU(), nn.Linear(256, 10)).to(
+        device
+    )
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
     x, y = task.train.x.to(device), task.train.y.to(device)
 
@@ -80,7 +89,12 @@ def explainers(task):
             return model(torch.from_numpy(images[:, None, :, :, 0])).softmax(1).numpy()
 
     def package(index):
-        options = {"hide_color": 0, "num_samples": 1000, "batch_size": 250, "segmentation_fn": lambda image: grid}
+        options = {
+            "hide_color": 0,
+            "num_samples": 1000,
+            "batch_size": 250,
+            "segmentation_fn": lambda image: grid,
+        }
         result = lime_image.LimeImageExplainer(random_state=0, feature_selection="none").explain_instance(
             x[index, 0].numpy(), probabilities, [int(y[index])], top_labels=None, random_seed=0, **options
         )
@@ -91,7 +105,9 @@ def explainers(task):
         "lime": lambda: np.stack([package(index) for index in range(8)]),
     }
     seconds, difference = race(lime, 5), np.abs(lime["ours"]() - lime["lime"]()).max()
-    print(f"LIME: {seconds['ours'] * 125:.0f} ms an image, {seconds['lime'] / seconds['ours']:.1f}× as fast as `lime`;")
+    print(
+        f"LIME: {seconds['ours'] * 125:.0f} ms an image, {seconds['lime'] / seconds['ours']:.1f}× as fast as `lime`;"
+    )
     print(f"  the weights differ by at most {difference:.0e}")
 
     def captum(count):
@@ -99,7 +115,9 @@ def explainers(task):
         return LayerAttribution.interpolate(cam, (28, 28), "bilinear")
 
     for n in (8, 64, 256):
-        seconds = race({"ours": lambda n=n: xk.explain.gradcam(model, x[:n], y[:n]), "Captum": lambda n=n: captum(n)}, 30)
+        seconds = race(
+            {"ours": lambda n=n: xk.explain.gradcam(model, x[:n], y[:n]), "Captum": lambda n=n: captum(n)}, 30
+        )
         print(f"GradCAM of {n} images: {seconds['ours'] / seconds['Captum']:.2f} of Captum's time")
 
 
@@ -112,9 +130,15 @@ def peak_tensor_bytes(call):
 
 def scoring(task):
     model = xk.models.fooled(task)
-    for explainer, few in ((xk.explain.input_gradient, 1000), (xk.explain.gradcam, 1000), (xk.explain.lime, 30)):
+    for explainer, few in (
+        (xk.explain.input_gradient, 1000),
+        (xk.explain.gradcam, 1000),
+        (xk.explain.lime, 30),
+    ):
         calls = {
-            n: lambda n=n, explainer=explainer: xk.metrics.wr(explainer(model, task.train.x[:n]), task.train.shortcut[:n])
+            n: lambda n=n, explainer=explainer: xk.metrics.wr(
+                explainer(model, task.train.x[:n]), task.train.shortcut[:n]
+            )
             for n in (few, 10 * few)
         }
         seconds = race(calls, 5)

@@ -8,6 +8,7 @@ import xilkit as xk
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # the models are small, and threads stall when the machine is busy
 
 
 def pytest_collection_modifyitems(items):

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 from xilkit.checks import number, one_of, whole_number
 
+DECAY_SHARE = 0.3
+
 
 @dataclass(frozen=True)
 class Preset:
     """Settings for Adam. Change one with `dataclasses.replace`.
 
     steps, epochs: the default length, in one of the two units
-    decay:         lower the learning rate linearly to 0
+    decay:         lower the learning rate linearly to 0, over the last 30% of the steps
     annotated:     up to this many annotated images join every batch, since five masks among 10,000 images
                    would hardly ever be drawn. With 0, a batch's penalty is on the ones that it happens to hold.
     published:     use the paper's λ where it has one and the strategy sets none
@@ -30,6 +32,10 @@ class Preset:
         whole_number("annotated", self.annotated)
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("A preset needs steps or epochs, and None for the other.")
+
+    def rate_at(self, progress: float) -> float:
+        """The learning rate when this share of the steps is done."""
+        return self.learning_rate * (min(1, (1 - progress) / DECAY_SHARE) if self.decay else 1)
 
 
 PRESETS = {

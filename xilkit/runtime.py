@@ -22,6 +22,20 @@ def pick_device(device: str | torch.device | None = None) -> torch.device:
     return torch.device(name)
 
 
+@contextmanager
+def one_thread(if_: bool = True) -> Iterator[None]:
+    """Small networks gain little from more threads, and lose tenfold when a browser takes one of two cores."""
+    threads = torch.get_num_threads()
+    if not if_ or threads == 1:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def derive_seed(*parts: int | str) -> int:
     """One seed from several parts, such as (seed, "step", 17), so that streams do not overlap."""
     return int.from_bytes(hashlib.sha256("/".join(map(str, parts)).encode()).digest()[:7])

@@ -17,7 +17,7 @@ from xilkit.checks import whole_number
 from xilkit.cuda_graph import Replayed
 from xilkit.datasets.task import Task
 from xilkit.metrics import accuracy
-from xilkit.models.classifier import Classifier, as_module, device_of
+from xilkit.models.classifier import Classifier, as_module, device_of, is_small
 from xilkit.models.modes import is_steady, start_training
 from xilkit.objective import Objective
 from xilkit.obtain.feedback import Feedback
@@ -25,7 +25,7 @@ from xilkit.presets import Preset, as_preset
 from xilkit.revise.base import Strategy
 from xilkit.revise.step import Step
 from xilkit.run import Run
-from xilkit.runtime import pick_device, seeded
+from xilkit.runtime import one_thread, pick_device, seeded
 
 MEASURE_EVERY = 10  # steps between updates of an automatic λ
 CHECK_EVERY = 25  # steps between records; only then does the host wait for a GPU
@@ -48,11 +48,20 @@ def train(
     An interrupt ends the training early, and the Run holds the model as it then was.
     """
     trainer = Trainer(
-        model, task, feedback, strategy, seed=seed, steps=steps, preset=preset, device=device, cuda_graph=cuda_graph
+        model,
+        task,
+        feedback,
+        strategy,
+        seed=seed,
+        steps=steps,
+        preset=preset,
+        device=device,
+        cuda_graph=cuda_graph,
     )
     try:
-        for _ in trainer:
-            pass
+        with one_thread(if_=trainer.small):  # once, since switching has a cost
+            for _ in trainer:
+                pass
     except KeyboardInterrupt:
         trainer.run.message = f"Interrupted after {trainer.run.steps} of {trainer.total} steps."
     run = trainer.finish()
@@ -93,35 +102,46 @@ class Trainer:
         if not self.weights:
             raise ValueError("The model has no weights to train. Unfreeze some with requires_grad_(True).")
         if self.model.classes < len(task.classes):
-            raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
+            raise ValueError(
+                f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes."
+            )
         self.steady = is_steady(self.model, task.train.x)
+        self.small = is_small(module, task.train.x)
         module.eval()
 
         self._update = Replayed(self._learn, self.device) if cuda_graph else self._learn
-        self.rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
+        self.rate = torch.tensor(
+            self.preset.learning_rate, device=self.device
+        )  # a tensor: a graph can read it
         rate = self.rate if cuda_graph else self.preset.learning_rate
         self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
         self.run = Run(module, strategy.name if strategy else "none", feedback.describe())
+        self._has_taught = False
         self._keep_as_last_good()
 
     def __iter__(self) -> Iterator[Run]:
         run = self.run
         while run.steps < self.total and run.status != "diverged":
             started = time.perf_counter()
-            self._step(run.steps)
-            run.steps += 1
-            if run.steps % CHECK_EVERY == 0 or run.steps == self.total:
-                self._check()
+            with one_thread(if_=self.small):
+                self._step(run.steps)
+                run.steps += 1
+                if run.steps % CHECK_EVERY == 0 or run.steps == self.total:
+                    self._check()
             run.seconds += time.perf_counter() - started
             yield run
 
     def _step(self, number: int) -> None:
-        rate = self.preset.learning_rate * (1 - number / self.total if self.preset.decay else 1)
+        rate = self.preset.rate_at(number / self.total)
         group = self.optimizer.param_groups[0]
         group["lr"] = self.rate.fill_(rate) if group["capturable"] else rate
         # Gradients change fastest at the start.
         measure = number < MEASURE_EVERY or number % MEASURE_EVERY == 0
-        with seeded(self.seed, "step", number, device=self.device), torch.inference_mode(False), torch.enable_grad():
+        with (
+            seeded(self.seed, "step", number, device=self.device),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+        ):
             self._update(*self.batches[number], measure)
 
     def _learn(self, images: Tensor, annotated: Tensor, measure: bool) -> None:
@@ -129,7 +149,10 @@ class Trainer:
         if not self.steady:
             start_training(self.model.module)
         x, y = self.model.place(material.x[images]), material.y[images]
-        step = Step(self.model, x, y, material.marks[annotated], material, self.steady)
+        step = Step(
+            self.model, x, y, material.marks[annotated], material, self.steady, is_first=not self._has_taught
+        )
+        self._has_taught |= len(annotated) > 0
         loss = self.objective(step, self.weights if measure else None)
         self.optimizer.zero_grad()
         loss.backward(inputs=self.weights)

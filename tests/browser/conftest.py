@@ -41,10 +41,19 @@ class Jupyter:
         self.settings = folder / "settings"
         self.set("apputils-extension/notification", '{"fetchNews": "false", "checkForUpdates": false}')
         self.set("notebook-extension/tracker", '{"windowingMode": "none"}')
-        own = {f"JUPYTER{name}_DIR": str(folder / name) for name in ("_CONFIG", "_DATA", "_RUNTIME", "LAB_WORKSPACES")}
+        own = {
+            f"JUPYTER{name}_DIR": str(folder / name)
+            for name in ("_CONFIG", "_DATA", "_RUNTIME", "LAB_WORKSPACES")
+        }
         path = str(Path(python).parent) + os.pathsep + os.environ["PATH"]
         environment = os.environ | own | {"JUPYTERLAB_SETTINGS_DIR": str(self.settings), "PATH": path}
-        options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={self.port}", "--port-retries=0"]
+        options = [
+            "--no-browser",
+            "--allow-root",
+            "--ip=127.0.0.1",
+            f"--port={self.port}",
+            "--port-retries=0",
+        ]
         with open(folder / "server.log", "w") as log:
             self.process = subprocess.Popen(
                 [python, *(command or ["-m", "jupyterlab"]), *options],
@@ -85,14 +94,18 @@ class Notebook:
         self.jupyter, self.errors = jupyter, []
         if cells:
             kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
-            notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
+            notebook = nbformat.v4.new_notebook(
+                cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel
+            )
             nbformat.write(notebook, jupyter.folder / name)
         jupyter.set("apputils-extension/themes", f'{{"theme": "JupyterLab {"Dark" if dark else "Light"}"}}')
         self.page = browser.new_page(viewport={"width": 1366, "height": 768})
         self.page.set_default_timeout(90_000)
         self.page.on("pageerror", lambda error: "blob:" in (error.stack or "") and self.errors.append(error))
         workspace = secrets.token_hex(4)
-        self.page.goto(f"http://127.0.0.1:{jupyter.port}/lab/workspaces/{workspace}/tree/{name}?token={jupyter.token}")
+        self.page.goto(
+            f"http://127.0.0.1:{jupyter.port}/lab/workspaces/{workspace}/tree/{name}?token={jupyter.token}"
+        )
         self.page.get_by_text("| Idle").wait_for()
         self.lab = self.page.locator(".xk-lab").first
 

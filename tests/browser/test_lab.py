@@ -11,7 +11,12 @@ PIXELS = "print({i: [m is not None and m[0].nonzero().tolist() for m in (c.wrong
 
 
 def test_five_masks_repair_the_model_and_nothing_is_lost(serve, mnist):
-    notebook = serve.open([LAB, "print(all(c.wrong.equal(lab.feedback.task.train.shortcut[i]) for i, c in lab.feedback.items()))"])
+    notebook = serve.open(
+        [
+            LAB,
+            "print(all(c.wrong.equal(lab.feedback.task.train.shortcut[i]) for i, c in lab.feedback.items()))",
+        ]
+    )
     notebook.run(0)
     lab = notebook.lab
     before = notebook.accuracy("starting model")

@@ -4,14 +4,22 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
-
 from xilkit.datasets import decoy_mnist
 from xilkit.experiments.settings import BASELINES, Settings
+from xilkit.runtime import one_thread
 from xilkit.training import Trainer
 
 # In steps without feedback, roughly; benchmarks/speed.py measures them.
-COST = {"RRR": 2.1, "RRR-G": 1.5, "RBR": 5, "CDEP": 2.2, "HINT": 1.5, "CE": 1.8, "Transplant": 2.1, "Energy": 1.5}
+COST = {
+    "RRR": 2.1,
+    "RRR-G": 1.5,
+    "RBR": 5,
+    "CDEP": 2.2,
+    "HINT": 1.5,
+    "CE": 1.8,
+    "Transplant": 2.1,
+    "Energy": 1.5,
+}
 SCORING, EXPLAINING = 100, 400
 
 
@@ -21,18 +29,21 @@ def estimate(plan: Sequence[Settings], explain: bool, device: str | None) -> flo
     for settings in plan:
         preset = settings.training
         length = preset.steps or (preset.epochs or 0) * 60_000 / preset.batch_size
-        steps += length * (1 if settings.method in BASELINES else COST[settings.method]) + SCORING + EXPLAINING * explain
+        steps += (
+            length * (1 if settings.method in BASELINES else COST[settings.method])
+            + SCORING
+            + EXPLAINING * explain
+        )
     return steps * _step_seconds(plan[0], device)
 
 
+@one_thread()
 def _step_seconds(settings: Settings, device: str | None) -> float:
-    task, threads = decoy_mnist(), torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        trainer = Trainer(settings.model(task), replace(task, val=task.val[:0]), preset=settings.preset, device=device)
-        times = [time.perf_counter() for _ in zip(range(12), trainer, strict=False)]
-    finally:
-        torch.set_num_threads(threads)
+    task = decoy_mnist()
+    trainer = Trainer(
+        settings.model(task), replace(task, val=task.val[:0]), preset=settings.preset, device=device
+    )
+    times = [time.perf_counter() for _ in zip(range(12), trainer, strict=False)]
     return (times[-1] - times[1]) / 10
 
 

@@ -34,7 +34,9 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
         axes.set_title(datasets[dataset], fontsize=10)
         tidy(axes)
     panels[0].set_ylabel("points gained over Vanilla" if name == "robustness" else "test accuracy (%)")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9
+    )
     return figure
 
 

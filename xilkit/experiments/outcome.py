@@ -43,7 +43,10 @@ class Outcome:
 
     @property
     def metrics(self) -> list[str]:
-        by_name = {"main": [*published.COLUMNS[:2], "flip_rate", *published.COLUMNS[2:]], "robustness": ["gain"]}
+        by_name = {
+            "main": [*published.COLUMNS[:2], "flip_rate", *published.COLUMNS[2:]],
+            "robustness": ["gain"],
+        }
         return by_name.get(self.name, ["test_accuracy"])
 
     @cached_property
@@ -55,7 +58,13 @@ class Outcome:
             counts = {"runs": len(runs), "failed": int((runs["status"] != "finished").sum())}
             for metric, scores in runs.reindex(columns=self.metrics).items():
                 spread = {"mean": scores.mean(), "sd": scores.std()}
-                rows.append(row | {"metric": metric} | spread | counts | {"published": paper.get(metric, float("nan"))})
+                rows.append(
+                    row
+                    | {"metric": metric}
+                    | spread
+                    | counts
+                    | {"published": paper.get(metric, float("nan"))}
+                )
         return pd.DataFrame(rows)
 
     @cached_property
@@ -69,7 +78,9 @@ class Outcome:
             rows: dict[tuple[str, str], dict[str, str]] = {}
             for cell in table.to_dict("records"):
                 heading = cell[self.variable] if self.variable else cell["metric"].replace("_", " ")
-                row = rows.setdefault((cell["method"], cell["length"]), {"method": cell["method"], "length": cell["length"]})
+                row = rows.setdefault(
+                    (cell["method"], cell["length"]), {"method": cell["method"], "length": cell["length"]}
+                )
                 row["seeds"] = str(max(cell["runs"], int(row.get("seeds", 0))))
                 row[heading if isinstance(heading, str) else f"{heading:g}"] = _cell(cell)
             result[NAMES[dataset]] = pd.DataFrame(list(rows.values())).fillna("")

@@ -18,6 +18,7 @@ from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Result, Store
 from xilkit.explain import gradcam, input_gradient, lime
 from xilkit.revise.base import usable
+from xilkit.runtime import one_thread
 from xilkit.scores import IMAGES, drain, scoring
 from xilkit.training import Trainer
 
@@ -26,10 +27,9 @@ CHECKPOINT_SECONDS = 5  # at an epoch's end, if the last one is at least this ol
 PAPER_IMAGES = 500  # for wr
 
 
+@one_thread()  # the order of sums, and so the result, would depend on the number of threads
 def carry_out(settings: Settings, store: Store, device: str | None, explain: bool) -> Result:
     """The run's result. An error is a result too, so that the sweep goes on."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the order of sums, and so the result, would depend on the number of threads
     try:
         trainer, curve = _train(settings, store, device)
         run = trainer.finish()
@@ -39,9 +39,11 @@ def carry_out(settings: Settings, store: Store, device: str | None, explain: boo
             result["scores"] = _scores(settings, run.model, explain)
     except Exception as error:
         result = {"status": "raised", "message": f"{type(error).__name__}: {error}"}
-    finally:
-        torch.set_num_threads(threads)
-    versions = {"xilkit": xilkit.__version__, "torch": str(torch.__version__), "python": platform.python_version()}
+    versions = {
+        "xilkit": xilkit.__version__,
+        "torch": str(torch.__version__),
+        "python": platform.python_version(),
+    }
     return result | {"explained": explain, "versions": versions}
 
 
@@ -99,7 +101,9 @@ def _scores(settings: Settings, model: torch.nn.Module, explain: bool) -> dict[s
     task, paper = _task(settings), settings.preset == "paper"
     explainers = [input_gradient, gradcam, lime.using(segments="quickshift") if paper else lime]
     explain = explain and settings.method != "No decoy"
-    scores, _ = drain(scoring(model, task, task.test, explainers * explain, PAPER_IMAGES if paper else IMAGES))
+    scores, _ = drain(
+        scoring(model, task, task.test, explainers * explain, PAPER_IMAGES if paper else IMAGES)
+    )
     scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):
         scores["val_accuracy"] = metrics.accuracy(model, task.val)

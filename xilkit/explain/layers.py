@@ -90,7 +90,9 @@ class _Walk(fx.Interpreter):
         if kind in MAX_POOL and layer is None:
             return rules.max_pool(first, *args[1:], **options)
         if kind in MAX_POOL:
-            return rules.max_pool(first, layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.ceil_mode)
+            return rules.max_pool(
+                first, layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.ceil_mode
+            )
         if kind in SUM and not two_operands and args[0] is first:  # such as x - mean
             a = on("a")
             return Parts(a, Parts(a, first.beta.expand_as(a), a - first.a).beta)
@@ -116,7 +118,9 @@ def _without_bias(layer: Any, beta: Tensor) -> tuple[Tensor, Tensor | None]:
         bias = None if layer.bias is None else layer.bias.view(per_channel)
         return layer._conv_forward(beta, layer.weight, None), bias
     if layer.running_var is None:
-        raise ValueError(f"Contextual decomposition has no rule for {layer}, which keeps no running statistics.")
+        raise ValueError(
+            f"Contextual decomposition has no rule for {layer}, which keeps no running statistics."
+        )
     scale = (layer.running_var + layer.eps).rsqrt() * (layer.weight if layer.affine else 1)
     bias = (layer.bias if layer.affine else 0) - layer.running_mean * scale
     return beta * scale.view(per_channel), bias.view(per_channel)

@@ -26,7 +26,9 @@ def segment(image: Tensor, how: Any = "auto") -> Tensor:
         how = SEGMENTERS[one_of("segments", how, ["auto", *SEGMENTERS])]
     labels = torch.as_tensor(how(image.detach().cpu()) if callable(how) else how).squeeze()
     if labels.shape != image.shape[1:]:
-        raise ValueError(f"The segments are {tuple(labels.shape)}, but the image is {tuple(image.shape[1:])}.")
+        raise ValueError(
+            f"The segments are {tuple(labels.shape)}, but the image is {tuple(image.shape[1:])}."
+        )
     return labels.unique(return_inverse=True)[1].to(image.device)
 
 
@@ -45,7 +47,7 @@ def superpixels(image: Tensor) -> np.ndarray:
 def quickshift(image: Tensor) -> np.ndarray:
     from skimage import segmentation
 
-    return segmentation.quickshift(_rgb(image) * 255, kernel_size=4, max_dist=200, ratio=0.2, rng=0)
+    return segmentation.quickshift(_rgb(image) * 255, kernel_size=4, max_dist=200, ratio=0.2)
 
 
 def _rgb(image: Tensor) -> np.ndarray:

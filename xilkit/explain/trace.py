@@ -21,7 +21,9 @@ class Trace:
     trace.model    images -> logits, for further passes
     """
 
-    def __init__(self, model: Classifier, x: Tensor, y: Tensor | None = None, *, training: bool = False) -> None:
+    def __init__(
+        self, model: Classifier, x: Tensor, y: Tensor | None = None, *, training: bool = False
+    ) -> None:
         self.model = model
         self.x = x.detach().requires_grad_()
         self.training = training
@@ -50,7 +52,11 @@ class Trace:
         if not output.requires_grad:  # such as a model that returns a constant
             return tuple(torch.zeros_like(tensor) for tensor in of)
         return torch.autograd.grad(
-            output.sum(), of, retain_graph=True, create_graph=self.training or keep_graph, materialize_grads=True
+            output.sum(),
+            of,
+            retain_graph=True,
+            create_graph=self.training or keep_graph,
+            materialize_grads=True,
         )
 
     def features(self, layer: str | nn.Module | None = None) -> Tensor | None:

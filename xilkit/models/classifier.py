@@ -28,6 +28,10 @@ def device_of(module: nn.Module) -> torch.device:
     return next((tensor.device for tensor in chain(module.parameters(), module.buffers())), CPU)
 
 
+def is_small(module: nn.Module, x: Tensor) -> bool:
+    return sum(weight.numel() for weight in module.parameters()) <= 100_000 and x.shape[2:].numel() <= 32 * 32
+
+
 def batches(x: Tensor) -> list[slice]:
     """Slices of x (N, C, H, W) that are small enough for one pass."""
     size = max(4, PIXELS_AT_ONCE // (x.shape[2] * x.shape[3]))
@@ -86,10 +90,14 @@ class Classifier:
                     failure = error
                     continue
                 if output.ndim > 2 and output.shape[2:].numel() > 1:
-                    raise ValueError(f"The model must return logits (N, K), but returns {tuple(output.shape)}.")
+                    raise ValueError(
+                        f"The model must return logits (N, K), but returns {tuple(output.shape)}."
+                    )
                 _refuse_probabilities(output, one_logit=output.numel() == len(x))
                 return channels_last, output.numel() // len(x), convolutions[-1]
-        raise ValueError(f"The model cannot read images of shape {tuple(x.shape[1:])}: {failure}") from failure
+        raise ValueError(
+            f"The model cannot read images of shape {tuple(x.shape[1:])}: {failure}"
+        ) from failure
 
     @cached_property
     def graph(self) -> fx.GraphModule:

@@ -92,7 +92,9 @@ class Winners(Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, values: Tensor, pick: bool, second_won: Any, known: list[Tensor] | None = None) -> Tensor:
+    def forward(
+        ctx: Any, values: Tensor, pick: bool, second_won: Any, known: list[Tensor] | None = None
+    ) -> Tensor:
         ctx.pick, ctx.second_won = pick, second_won
         if known:
             return known[0]
@@ -115,7 +117,13 @@ class Winners(Function):
 
 
 def _is_halving(
-    input: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, dilation: Any = 1, *_: Any, **__: Any
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    *_: Any,
+    **__: Any,
 ) -> bool:
     even = input.ndim == 4 and input.shape[2] % 2 == input.shape[3] % 2 == 0
     usual = _pairs(kernel_size, stride or kernel_size, padding, dilation) == [(2, 2), (2, 2), (0, 0), (1, 1)]
@@ -132,7 +140,9 @@ def max_pool_winners(input: Tensor, *args: Any, **options: Any) -> tuple[Tensor,
         first, second = _halves(pooled, dim)
         pooled = torch.maximum(first, second)
         second_won.append((dim, torch.gt(second, first, out=torch.empty_like(pooled))))
-    return Winners.apply(input, True, second_won, [pooled]), lambda values: Winners.apply(values, True, second_won)
+    return Winners.apply(input, True, second_won, [pooled]), lambda values: Winners.apply(
+        values, True, second_won
+    )
 
 
 def _max_pool2d(input: Tensor, *args: Any, **options: Any) -> Tensor:

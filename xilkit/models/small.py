@@ -27,7 +27,9 @@ def paper_cnn(task: Task, seed: int = 0) -> nn.Sequential:
     channels, height, width = _shape(task, smallest=16)
     with seeded(seed, "weights"):
         first, second = nn.Conv2d(channels, 20, 5), nn.Conv2d(20, 50, 5)
-        return _cnn(first, second, nn.Linear(50 * (height // 4 - 3) * (width // 4 - 3), 256), len(task.classes))
+        return _cnn(
+            first, second, nn.Linear(50 * (height // 4 - 3) * (width // 4 - 3), 256), len(task.classes)
+        )
 
 
 def mlp(task: Task, seed: int = 0) -> nn.Sequential:

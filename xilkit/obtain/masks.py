@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from torch import Tensor
 
+from xilkit.checks import one_of
 from xilkit.datasets.arrays import as_numpy
 from xilkit.files import PathLike, replacing
 
@@ -37,8 +38,13 @@ def as_mask(mask: Any, size: tuple[int, ...] | None = None) -> Tensor:
     return torch.from_numpy(array > (array.max(initial=0) / 2 if soft else 0))[None]
 
 
-def read_mask(path: PathLike) -> Tensor:
-    """bool (1, H, W) from a picture, in which marked pixels are light on dark, or opaque on transparent."""
+def read_mask(path: PathLike, ink: str | None = None) -> Tensor:
+    """bool (1, H, W) from a picture, in which marked pixels are opaque on transparent, coloured, or white on black.
+
+    A picture that is mostly white could be meant either way: say with ink="dark" or "light" which is marked.
+    """
+    if ink is not None:
+        one_of("ink", ink, ["dark", "light"])
     path = Path(path).expanduser()
     too_large = f"{path} is too large: a mask may have at most {MAX_PIXELS:,} pixels."
     try:
@@ -47,8 +53,10 @@ def read_mask(path: PathLike) -> Tensor:
             with Image.open(path, formats=FORMATS) as picture:
                 if picture.width * picture.height > MAX_PIXELS:
                     raise ValueError(too_large)
-                lossy = picture.format in ("JPEG", "MPO", "WEBP")
-                return torch.from_numpy(_marked(ImageOps.exif_transpose(picture), lossy))[None]
+                lossy, ink = picture.format in ("JPEG", "MPO", "WEBP"), ink or picture.info.get("ink")
+                return torch.from_numpy(_marked(ImageOps.exif_transpose(picture), ink, str(path), lossy))[
+                    None
+                ]
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
     except FileNotFoundError:
@@ -59,30 +67,45 @@ def read_mask(path: PathLike) -> Tensor:
 
 def write_mask(mask: Any, path: PathLike) -> None:
     """Save a mask as a PNG file, white on black."""
+    note = PngImagePlugin.PngInfo()
+    note.add_text("ink", "light")
     with replacing(path) as file:
-        Image.fromarray(as_mask(mask)[0].numpy().astype(np.uint8) * 255).save(file, "PNG")
+        Image.fromarray(as_mask(mask)[0].numpy().astype(np.uint8) * 255).save(file, "PNG", pnginfo=note)
 
 
-def _marked(picture: Image.Image, lossy: bool = False) -> np.ndarray:
+def _marked(
+    picture: Image.Image, ink: str | None = "light", name: str = "", lossy: bool = False
+) -> np.ndarray:
     """bool (H, W)"""
     if picture.mode.startswith(("I", "F")):  # 16 or 32 bits, which converting would clip
-        strength = np.asarray(picture).astype(np.float32)
+        light = np.asarray(picture)
     else:
         rgba = np.asarray(picture.convert("RGBA"))
         alpha, colours = rgba[..., 3], rgba[..., :3]
         if alpha.min() < alpha.max() or alpha.max() == 0:
-            strength = alpha
-        elif lossy:  # JPEG keeps brightness sharp, and smears colour
-            strength = np.asarray(picture.convert("L"))
-        else:
-            strength = colours.max(axis=2)
-            if strength.min() > 127:  # coloured ink on white paper
-                strength = strength - colours.min(axis=2) if np.ptp(colours, axis=2).any() else strength
-    levels = np.unique(strength)
+            return _strong(alpha, lossy)
+        # JPEG keeps brightness sharp, and smears colour.
+        light = np.asarray(picture.convert("L")) if lossy else colours.max(axis=2)
+        if (
+            np.ptp(colours, axis=2).max() > 64 and (colours.min(axis=2) > 230).mean() > 0.5
+        ):  # colour on white paper
+            return _strong(255 - (light if lossy else colours.min(axis=2)), lossy)
+    marked = _strong(light, lossy)
+    edge = np.concatenate([marked[0], marked[-1], marked[:, 0], marked[:, -1]])
+    if ink is None and light.max() > 1 and 0.75 < marked.mean() < 1 and edge.mean() > 0.5:
+        raise ValueError(
+            f"{name} is mostly white, so it may be a dark drawing on white paper. "
+            'Say which pixels are marked, with read_mask(path, ink="dark") or ink="light".'
+        )
+    return ~marked if ink == "dark" else marked
+
+
+def _strong(values: np.ndarray, lossy: bool) -> np.ndarray:
+    levels = np.unique(values).astype(float)
     if lossy and levels[-1] - levels[0] < 16:  # one flat colour, and compression noise
-        return strength > 127
-    if len(levels) == 1:
-        return strength > 0
-    if not lossy and len(levels) <= 4 and levels[0] == 0:  # several classes or inks, with hard edges
-        return strength > 0
-    return strength > (float(levels[0]) + float(levels[-1])) / 2
+        return values > 127
+    if len(levels) == 1 or (
+        not lossy and len(levels) <= 4 and levels[0] == 0
+    ):  # classes or inks, with hard edges
+        return values > 0
+    return values > (levels[0] + levels[-1]) / 2

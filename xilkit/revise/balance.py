@@ -25,7 +25,7 @@ class Strength:
         self.term = term
         self.automatic = fixed is None
         self.balance = term.default_balance if term.balance is None else term.balance
-        self.value = torch.tensor(fixed or 0.0, device=device)
+        self.value = torch.tensor(fixed or 0.0, dtype=torch.float64).float().to(device)
         self.norms = torch.zeros(2, device=device)
 
     def measure(self, answer_norm: Tensor, penalty_norm: Tensor) -> None:

@@ -9,7 +9,8 @@ from xilkit.checks import number
 from xilkit.explain.base import explainer as as_explainer
 from xilkit.obtain.feedback import Feedback
 from xilkit.presets import Preset
-from xilkit.revise.penalties import Penalty, penalty as as_penalty
+from xilkit.revise.penalties import Penalty
+from xilkit.revise.penalties import penalty as as_penalty
 from xilkit.revise.step import Step
 
 
@@ -132,5 +133,9 @@ class Loss(Term):
             raise ValueError(
                 f"No loss can be put on {self.explainer.name}: its maps have no gradient. "
                 "Build them with trace.gradient(), without detach(), no_grad() or NumPy."
+            )
+        if step.is_first and not step.reaches_weights(maps):
+            raise ValueError(
+                f"No loss can be put on {self.explainer.name}: its maps do not depend on the weights."
             )
         return self.penalty(maps, step.marks.mask(self.mask))

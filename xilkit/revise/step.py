@@ -28,7 +28,9 @@ class Marks:
     right_weight: Tensor
 
     @classmethod
-    def of(cls, task: Task, feedback: Feedback, masked: dict[str, list[int]], device: torch.device) -> "Marks":
+    def of(
+        cls, task: Task, feedback: Feedback, masked: dict[str, list[int]], device: torch.device
+    ) -> "Marks":
         """`masked` lists the images for each kind of mask that is needed."""
         indices = sorted(set().union(*masked.values()))
         blank = torch.zeros(1, *task.shape[1:], dtype=torch.bool)
@@ -37,7 +39,9 @@ class Marks:
             has = set(masked.get(kind, ()))
             masks = [getattr(feedback[index], kind) if index in has else blank for index in indices]
             columns[kind] = torch.stack(masks) if masks else blank[None][:0]
-            columns[f"{kind}_weight"] = torch.tensor([feedback[i].certainty if i in has else 0.0 for i in indices])
+            columns[f"{kind}_weight"] = torch.tensor(
+                [feedback[i].certainty if i in has else 0.0 for i in indices]
+            )
         return cls(**{name: column.to(device) for name, column in columns.items()})
 
     def __getitem__(self, rows: Tensor) -> "Marks":
@@ -81,6 +85,7 @@ class Step:
     marks: Marks
     material: Material
     steady: bool  # whether the model computes the same in training as in evaluation mode
+    is_first: bool = False  # of those with annotated images: the time for checks that cost something
 
     @property
     def annotated(self) -> slice:
@@ -99,6 +104,11 @@ class Step:
                 return self.model(self.x)
             rest = self.x[: self.annotated.start]
             return torch.cat([self.model(rest), self.trace.logits]) if len(rest) else self.trace.logits
+
+    def reaches_weights(self, maps: Tensor) -> bool:
+        weights = [weight for weight in self.model.module.parameters() if weight.requires_grad]
+        gradients = torch.autograd.grad(maps.sum(), weights, retain_graph=True, allow_unused=True)
+        return any(gradient is not None for gradient in gradients)
 
     def answers(self) -> Tensor:
         """(B, K): the logits for the cross-entropy, with dropout and batch statistics if the model has them."""

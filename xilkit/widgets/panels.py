@@ -55,9 +55,15 @@ def strip(bench: Workbench) -> Json:
             "url": data_url(overlay(image)),
             "label": _class_name(bench, _label(bench, index)),
             "prediction": _class_name(bench, prediction),
-            "mark": "" if index not in bench.feedback else "simulated" if bench.feedback[index].simulated else "painted",
+            "mark": ""
+            if index not in bench.feedback
+            else "simulated"
+            if bench.feedback[index].simulated
+            else "painted",
         }
-        for index, image, prediction in zip(bench.strip, x, metrics.predict(bench.model, x).tolist(), strict=True)
+        for index, image, prediction in zip(
+            bench.strip, x, metrics.predict(bench.model, x).tolist(), strict=True
+        )
     ]
     runs = {row.round: row for row in bench.results.rows if row.kind == "run"}
     return {
@@ -115,13 +121,15 @@ def progress(bench: Workbench) -> Json:
     if training := bench.training:
         run, total = training.trainer.run, training.trainer.total
         name, steps, records = run.strategy, run.steps, run.records
-        control = results.control_of(Row("run", "", results.origins[training.start], steps=total, planned=total))
+        control = results.control_of(
+            Row("run", "", results.origins[training.start], steps=total, planned=total)
+        )
         status = f"Training: step {steps} of {total}"
     else:
         row = bench.viewed
         name, steps, total, records = row.strategy, row.steps, row.planned, row.records
         control = results.control_of(row) if row.kind == "run" else None
-        done = f"{row.status.capitalize()} after {steps} steps, {row.seconds:.1f} s" if total else "Ready"
+        done = f"{row.status.capitalize()} after {steps} steps" if total else "Ready"
         status = f"{bench.job[0]}…" if bench.job else done
     live = results.control_in_training
     return {
@@ -172,4 +180,5 @@ def _details(row: Row) -> str:
         return "before any feedback"
     parts = [f"round {row.round}", row.feedback, row.settings] if row.kind == "run" else ["the control"]
     parts += [f"{row.steps} steps", "from scratch" * (row.start == "scratch")]
-    return " · ".join(filter(None, [*parts, row.status * (row.kind == "run" and row.status != "finished")]))
+    parts.append(row.status * (row.kind == "run" and row.status != "finished"))
+    return " · ".join(part.replace(" ", "\N{NO-BREAK SPACE}", 1) for part in parts if part)

@@ -1,0 +1,60 @@
+"""Ordinary models, written as people write them."""
+
+import copy
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from xilkit.runtime import seeded
+
+
+class Residual(nn.Module):
+    """One network in several spellings, all with the same weights."""
+
+    def __init__(self, style="plain", norm=False):
+        super().__init__()
+        with seeded("residual"):
+            self.first, self.second = nn.Conv2d(1, 4, 3, padding=1), nn.Conv2d(4, 4, 3, padding=1)
+            self.output = nn.Linear(4 * 7 * 7, 10)
+        self.norm = nn.BatchNorm2d(4) if norm else nn.Identity()
+        self.dropout = nn.Dropout() if norm else nn.Identity()
+        self.relu, self.style = nn.ReLU(inplace=style == "inplace"), style
+
+    def forward(self, x):
+        relu = F.relu if self.style == "functional" else self.relu
+        x = F.max_pool2d(relu(self.norm(self.first((x - 0.1) / 0.3))), 2)
+        out = self.second(x)
+        if self.style == "inplace":
+            out += x
+        else:
+            out = out + x
+        out = F.max_pool2d(relu(out), 2)
+        return self.output(
+            self.dropout(out.view(out.size(0), -1) if self.style == "view" else out.flatten(1))
+        )
+
+
+def snapshot(model):
+    return {
+        "state": {name: tensor.tolist() for name, tensor in model.state_dict().items()},
+        "modes": [layer.training for layer in model.modules()],
+        "hooks": [len(layer._forward_hooks) + len(layer._backward_hooks) for layer in model.modules()],
+        "grads": [
+            (weight.requires_grad, weight.grad is None or weight.grad.tolist())
+            for weight in model.parameters()
+        ],
+    }
+
+
+def double(model):
+    return copy.deepcopy(model).double()
+
+
+def decoy_reader():
+    """A model that reads the top left corner and nothing else."""
+    model = nn.Sequential(nn.Flatten(), nn.Linear(28 * 28, 2))
+    with torch.no_grad():
+        model[1].weight.zero_().view(2, 28, 28)[1, :4, :4] = 0.5
+        model[1].bias.copy_(torch.tensor([1.0, 0.0]))
+    return model
