@@ -46,9 +46,7 @@ def install(extra: str, cpu: bool) -> None:
         if cpu:
             python("-m", "pip", "install", "torch", "torchvision", "--index-url", CPU_BUILDS)
         elif not shutil.which("nvidia-smi"):
-            print(
-                "No NVIDIA GPU found. To avoid PyTorch's 3 GB of CUDA libraries, press Ctrl+C and add --cpu."
-            )
+            print("No NVIDIA GPU found. To avoid PyTorch's 3 GB of CUDA libraries, press Ctrl+C and add --cpu.")
     python("-m", "pip", "install", "--editable", f".[{extra}]")
     stamps[0].write_text(wanted)
 
@@ -66,9 +64,7 @@ def test(quick: bool, options: list[str]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=["lab", "test"])
     parser.add_argument("--quick", action="store_true", help="with test: leave out all that is slow")
     parser.add_argument("--cpu", action="store_true", help="on Linux, install PyTorch without CUDA")

@@ -31,17 +31,8 @@ def race(contestants, rounds):
 
 def plain_step(task, device="cpu"):
     """The unit: the paper's CNN as anyone would write it, batch 256, default Adam."""
-    convolutions = [
-        nn.Conv2d(1, 20, 5),
-        nn.ReLU(),
-        nn.MaxPool2d(2),
-        nn.Conv2d(20, 50, 5),
-        nn.ReLU(),
-        nn.MaxPool2d(2),
-    ]
-    model = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(800, 256), nn.ReLU(), nn.Linear(256, 10)).to(
-        device
-    )
+    convolutions = [nn.Conv2d(1, 20, 5), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(20, 50, 5), nn.ReLU(), nn.MaxPool2d(2)]
+    model = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(800, 256), nn.ReLU(), nn.Linear(256, 10)).to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
     x, y = task.train.x.to(device), task.train.y.to(device)
 
@@ -89,12 +80,7 @@ def explainers(task):
             return model(torch.from_numpy(images[:, None, :, :, 0])).softmax(1).numpy()
 
     def package(index):
-        options = {
-            "hide_color": 0,
-            "num_samples": 1000,
-            "batch_size": 250,
-            "segmentation_fn": lambda image: grid,
-        }
+        options = {"hide_color": 0, "num_samples": 1000, "batch_size": 250, "segmentation_fn": lambda image: grid}
         result = lime_image.LimeImageExplainer(random_state=0, feature_selection="none").explain_instance(
             x[index, 0].numpy(), probabilities, [int(y[index])], top_labels=None, random_seed=0, **options
         )
@@ -105,9 +91,7 @@ def explainers(task):
         "lime": lambda: np.stack([package(index) for index in range(8)]),
     }
     seconds, difference = race(lime, 5), np.abs(lime["ours"]() - lime["lime"]()).max()
-    print(
-        f"LIME: {seconds['ours'] * 125:.0f} ms an image, {seconds['lime'] / seconds['ours']:.1f}× as fast as `lime`;"
-    )
+    print(f"LIME: {seconds['ours'] * 125:.0f} ms an image, {seconds['lime'] / seconds['ours']:.1f}× as fast as `lime`;")
     print(f"  the weights differ by at most {difference:.0e}")
 
     def captum(count):
@@ -130,11 +114,7 @@ def peak_tensor_bytes(call):
 
 def scoring(task):
     model = xk.models.fooled(task)
-    for explainer, few in (
-        (xk.explain.input_gradient, 1000),
-        (xk.explain.gradcam, 1000),
-        (xk.explain.lime, 30),
-    ):
+    for explainer, few in ((xk.explain.input_gradient, 1000), (xk.explain.gradcam, 1000), (xk.explain.lime, 30)):
         calls = {
             n: lambda n=n, explainer=explainer: xk.metrics.wr(
                 explainer(model, task.train.x[:n]), task.train.shortcut[:n]

@@ -25,10 +25,7 @@ def subset(source: str) -> dict[str, np.ndarray]:
 
 
 if __name__ == "__main__":
-    for source, load in (
-        ("mnist", xk.datasets.decoy_mnist),
-        ("fashion_mnist", xk.datasets.decoy_fashion_mnist),
-    ):
+    for source, load in (("mnist", xk.datasets.decoy_mnist), ("fashion_mnist", xk.datasets.decoy_fashion_mnist)):
         np.savez_compressed(HERE / f"{source}.npz", **subset(source))
         task = load(seed=0)
         run = xk.train(xk.models.lesson_cnn(task), task, seed=0, device="cpu")

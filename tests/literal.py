@@ -52,9 +52,7 @@ def decomposition(model, x, mask, relu="difference"):
             gamma = a - beta
         elif isinstance(layer, nn.MaxPool2d):
             _, where = F.max_pool2d(beta + gamma, 2, return_indices=True)
-            beta, gamma = (
-                part.flatten(2).gather(2, where.flatten(2)).view(where.shape) for part in (beta, gamma)
-            )
+            beta, gamma = (part.flatten(2).gather(2, where.flatten(2)).view(where.shape) for part in (beta, gamma))
         else:
             beta, gamma = layer(beta), layer(gamma)
     return beta, gamma
@@ -75,9 +73,7 @@ def _sigmoid(model, x, y, masks):
 
 PENALTIES = {
     "RRR": lambda model, x, y, masks: ((masks.wrong * gradient(model, x, y)) ** 2).sum(),
-    "RBR": lambda model, x, y, masks: (
-        (masks.wrong * influence(model, x, y) * gradient(model, x, y)) ** 2
-    ).sum(),
+    "RBR": lambda model, x, y, masks: ((masks.wrong * influence(model, x, y) * gradient(model, x, y)) ** 2).sum(),
     "RRR-G": _on_cam(lambda cam, wrong: ((wrong * cam) ** 2).sum(), "wrong"),
     "HINT": _on_cam(lambda cam, right: ((cam - right) ** 2).sum(), "right"),
     "Energy": _on_cam(lambda cam, right: 1 - (right * cam).sum() / (cam.sum() + 1e-6), "right"),

@@ -30,9 +30,7 @@ class Residual(nn.Module):
         else:
             out = out + x
         out = F.max_pool2d(relu(out), 2)
-        return self.output(
-            self.dropout(out.view(out.size(0), -1) if self.style == "view" else out.flatten(1))
-        )
+        return self.output(self.dropout(out.view(out.size(0), -1) if self.style == "view" else out.flatten(1)))
 
 
 def snapshot(model):
@@ -40,10 +38,7 @@ def snapshot(model):
         "state": {name: tensor.tolist() for name, tensor in model.state_dict().items()},
         "modes": [layer.training for layer in model.modules()],
         "hooks": [len(layer._forward_hooks) + len(layer._backward_hooks) for layer in model.modules()],
-        "grads": [
-            (weight.requires_grad, weight.grad is None or weight.grad.tolist())
-            for weight in model.parameters()
-        ],
+        "grads": [(weight.requires_grad, weight.grad is None or weight.grad.tolist()) for weight in model.parameters()],
     }
 
 

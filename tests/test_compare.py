@@ -11,16 +11,9 @@ from xilkit.pictures import peak
 def test_the_table_holds_what_the_plain_calls_give(small, fooled):
     run = xk.train(fooled, small, xk.obtain.oracle(small, [0]), xk.revise.RRR(), steps=1)
     result = xk.compare({"before": fooled, "after": run}, small)
-    row, score = (
-        result.table.loc["after"],
-        xk.metrics.wr(xk.explain.lime(run, small.test.x), small.test.shortcut),
-    )
-    assert (
-        row["test_accuracy"] == xk.metrics.accuracy(run, small.test) and row["feedback"] == "1 simulated mask"
-    )
-    assert row[["wr_LIME", "chance_LIME", "mass_LIME"]].tolist() == pytest.approx(
-        [score.wr, score.chance, score.mass]
-    )
+    row, score = (result.table.loc["after"], xk.metrics.wr(xk.explain.lime(run, small.test.x), small.test.shortcut))
+    assert row["test_accuracy"] == xk.metrics.accuracy(run, small.test) and row["feedback"] == "1 simulated mask"
+    assert row[["wr_LIME", "chance_LIME", "mass_LIME"]].tolist() == pytest.approx([score.wr, score.chance, score.mass])
     labels = [axes.get_xlabel() for axes in result.figure.axes]
     assert peak(result.maps["after"]["gradient"][0]) in labels  # magnitudes are printed
 

@@ -18,11 +18,7 @@ def test_the_square_gives_the_label_away_in_training_only(load):
     task = load()
     assert [len(split) for split in (task.train, task.val, task.test)] == [10_000, 1_000, 2_000]
     for split in (task.train, task.val, task.test):
-        assert (split.x.dtype, split.y.dtype, split.shortcut.dtype) == (
-            torch.float32,
-            torch.int64,
-            torch.bool,
-        )
+        assert (split.x.dtype, split.y.dtype, split.shortcut.dtype) == (torch.float32, torch.int64, torch.bool)
         assert split.x.min() == 0 and split.x.max() == 1 and not (split.shortcut & split.object).any()
         shades = (split.x[split.shortcut].view(len(split), 16) * 255).round()
         assert (shades == (255 - 25 * split.suggests)[:, None]).all()
@@ -46,9 +42,7 @@ def test_the_seed_decides_and_the_global_state_is_left_alone(mnist):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(
-    not os.environ.get("XILKIT_DATA"), reason="set XILKIT_DATA to a folder with the full sets"
-)
+@pytest.mark.skipif(not os.environ.get("XILKIT_DATA"), reason="set XILKIT_DATA to a folder with the full sets")
 @pytest.mark.parametrize(("load", "first"), [(decoy_mnist, 5), (decoy_fashion_mnist, 9)])
 def test_the_full_sets_load(load, first, monkeypatch):
     monkeypatch.setattr(idx, "MIRRORS", {"mnist": [], "fashion_mnist": []})
@@ -107,9 +101,7 @@ def test_no_network_and_an_unwritable_cache_say_what_to_do(mirror):
     mirror[1].server_close()
     with pytest.raises(ConnectionError, match="Check the network"):
         decoy_mnist(full=True)
-    os.environ["XILKIT_CACHE"] = str(
-        mirror[0] / "train-images-idx3-ubyte.gz"
-    )  # not even root can write below a file
+    os.environ["XILKIT_CACHE"] = str(mirror[0] / "train-images-idx3-ubyte.gz")  # not even root can write below a file
     with pytest.raises(OSError, match="Set XILKIT_CACHE"):
         decoy_mnist(full=True)
 
@@ -135,8 +127,7 @@ def test_unpacked_files_load_and_the_other_set_is_not_mistaken(mirror):
     ],
 )
 @pytest.mark.parametrize(
-    "labels",
-    [lambda y: y, lambda y: y + 1.0, lambda y: y.astype(str), lambda y: y[:, None], lambda y: np.eye(10)[y]],
+    "labels", [lambda y: y, lambda y: y + 1.0, lambda y: y.astype(str), lambda y: y[:, None], lambda y: np.eye(10)[y]]
 )
 def test_every_form_of_array_gives_the_same_task(images, labels, small):
     x, y = small.train.x[:80], small.train.y[:80]
@@ -159,11 +150,6 @@ def test_every_form_of_array_gives_the_same_task(images, labels, small):
     ],
 )
 def test_ambiguous_arrays_are_refused(change, message):
-    good = {
-        "x_train": np.zeros((2, 8, 8)),
-        "y_train": [0, 1],
-        "x_test": np.zeros((2, 8, 8)),
-        "y_test": [0, 1],
-    }
+    good = {"x_train": np.zeros((2, 8, 8)), "y_train": [0, 1], "x_test": np.zeros((2, 8, 8)), "y_test": [0, 1]}
     with pytest.raises(ValueError, match=message):
         from_arrays(**good | change)

@@ -51,8 +51,7 @@ def test_each_setting_changes_the_key():
 
 
 @pytest.mark.parametrize(
-    "spoil",
-    [lambda text: text[:100], lambda text: "[]", lambda text: text.replace('"seconds": ', '"seconds": 1')],
+    "spoil", [lambda text: text[:100], lambda text: "[]", lambda text: text.replace('"seconds": ', '"seconds": 1')]
 )
 def test_a_damaged_result_is_named_and_made_again(spoil):
     first = bench("strength", methods=["Vanilla"], **QUICK)
@@ -108,9 +107,7 @@ def test_format_version_1_opens_whole():
 @pytest.mark.slow
 def test_the_bundled_results_fit_todays_settings_and_make_a_report():
     for name in EXPERIMENTS:
-        assert bench(name, results=BUNDLED, progress=False).table["runs"].min() == (
-            5 if name == "main" else 3
-        )
+        assert bench(name, results=BUNDLED, progress=False).table["runs"].min() == (5 if name == "main" else 3)
     page = report(BUNDLED).read_text(encoding="utf-8")
     assert page.count('src="data:image/png') == page.count("src=") == 6 and "href=" not in page
 
@@ -132,9 +129,7 @@ def test_processes_and_dask_give_the_same_numbers_even_when_killed():
 
     arguments = "bench efficiency --datasets mnist --seeds 1 --length 40 --methods CE --results two"
     command = subprocess.Popen(
-        [sys.executable, "-m", "xilkit", *arguments.split(), "--workers", "2"],
-        stdout=subprocess.PIPE,
-        text=True,
+        [sys.executable, "-m", "xilkit", *arguments.split(), "--workers", "2"], stdout=subprocess.PIPE, text=True
     )
     assert command.stdout.readline().startswith("Runs planned: 4. Stored: 0. To make: 4, in about")
     before = wait_for(lambda: stamps("two"))
@@ -145,15 +140,8 @@ def test_processes_and_dask_give_the_same_numbers_even_when_killed():
     assert numbers(bench("efficiency", results="two", **options | {"workers": 2})) == expected
     assert before.items() <= stamps("two").items()
 
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
-        Client(cluster) as client,
-    ):
-        running = ThreadPoolExecutor(1).submit(
-            bench, "efficiency", scheduler=cluster.scheduler_address, **options
-        )
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster, Client(cluster) as client:
+        running = ThreadPoolExecutor(1).submit(bench, "efficiency", scheduler=cluster.scheduler_address, **options)
         busy = wait_for(lambda: [address for address, tasks in client.processing().items() if tasks])
-        psutil.Process(
-            next(each.pid for each in cluster.workers.values() if each.worker_address == busy[0])
-        ).kill()
+        psutil.Process(next(each.pid for each in cluster.workers.values() if each.worker_address == busy[0])).kill()
         assert numbers(running.result(timeout=600)) == expected

@@ -12,15 +12,7 @@ from networks import Residual, decoy_reader, double, snapshot
 from torch import nn
 
 import xilkit as xk
-from xilkit.explain import (
-    Trace,
-    contextual_decomposition,
-    from_captum,
-    gradcam,
-    influence,
-    input_gradient,
-    lime,
-)
+from xilkit.explain import Trace, contextual_decomposition, from_captum, gradcam, influence, input_gradient, lime
 from xilkit.explain.layers import decompose
 from xilkit.explain.segments import segment
 from xilkit.models.classifier import Classifier
@@ -68,13 +60,7 @@ def test_lime_matches_the_package(fooled, x, how):
 
     own = {"segmentation_fn": lambda image: segment(x[0]).numpy()} if how == "grid" else {}
     explanation = lime_image.LimeImageExplainer(random_state=0, feature_selection="none").explain_instance(
-        x[0, 0].double().numpy() * 255,
-        probabilities,
-        top_labels=1,
-        hide_color=0,
-        num_samples=200,
-        random_seed=0,
-        **own,
+        x[0, 0].double().numpy() * 255, probabilities, top_labels=1, hide_color=0, num_samples=200, random_seed=0, **own
     )
     weights = np.array([weight for _, weight in sorted(explanation.local_exp[explanation.top_labels[0]])])
     assert len(weights) > 3
@@ -118,9 +104,7 @@ def test_a_layer_without_a_rule_is_refused_by_name(fooled, x):
 @every_explainer
 @pytest.mark.parametrize("style", ["inplace", "functional", "view"])
 def test_the_spelling_of_a_model_changes_nothing(explain, style, x):
-    x = x + 0.05 * torch.rand(
-        x.shape, generator=generator(0)
-    )  # no ties in max-pooling for rounding to decide
+    x = x + 0.05 * torch.rand(x.shape, generator=generator(0))  # no ties in max-pooling for rounding to decide
     expected = explain(Residual().double(), x)
     assert expected.shape == (3, 1, 28, 28) and expected.any()
     torch.testing.assert_close(explain(Residual(style).double(), x), expected)
@@ -194,9 +178,7 @@ def test_no_hook_is_left_after_an_error(fooled, x):
 
 def test_the_adapter_gives_captums_maps_and_is_seeded(fooled, x):
     expected = captum.attr.IntegratedGradients(fooled).attribute(x, target=2, n_steps=4)
-    torch.testing.assert_close(
-        from_captum(captum.attr.IntegratedGradients, n_steps=4)(fooled, x, 2), expected.float()
-    )
+    torch.testing.assert_close(from_captum(captum.attr.IntegratedGradients, n_steps=4)(fooled, x, 2), expected.float())
     noisy = from_captum(captum.attr.GradientShap, baselines=torch.zeros(2, 1, 28, 28), stdevs=0.1)
     state = np.random.get_state()[1].copy()
     assert noisy(fooled, x).equal(noisy(fooled, x)) and (np.random.get_state()[1] == state).all()

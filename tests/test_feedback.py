@@ -144,9 +144,7 @@ def test_bad_feedback_is_refused_and_changes_nothing(arguments, message, small):
 def test_the_oracle_and_its_qualities(small):
     assert oracle(small).describe() == "200 simulated masks" and len(oracle(small, [])) == 0
     true = small.train.shortcut[0]
-    masks = {
-        quality: oracle(small, [0], quality=quality)[0].wrong for quality in xk.obtain.teachers.QUALITIES
-    }
+    masks = {quality: oracle(small, [0], quality=quality)[0].wrong for quality in xk.obtain.teachers.QUALITIES}
     overlaps = {quality: (int(mask.sum()), int((mask & true).sum())) for quality, mask in masks.items()}
     assert overlaps == {
         "correct": (16, 16),

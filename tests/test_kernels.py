@@ -25,21 +25,14 @@ def test_all_derivatives_agree(channels, size, kernel, options):
     def derivatives(mode):
         shapes = [(2, channels, *size), (6, channels // options.get("groups", 1), *kernel), (6,)]
         # Few distinct values, so that max-pooling has many ties.
-        inputs = [
-            (torch.randint(3, shape, generator=generator(0)).double() / 4).requires_grad_()
-            for shape in shapes
-        ]
+        inputs = [(torch.randint(3, shape, generator=generator(0)).double() / 4).requires_grad_() for shape in shapes]
         with mode:
             result = [
-                F.max_pool2d(
-                    F.conv2d(inputs[0].clone(memory_format=torch.channels_last), *inputs[1:], **options), 2
-                )
+                F.max_pool2d(F.conv2d(inputs[0].clone(memory_format=torch.channels_last), *inputs[1:], **options), 2)
             ]
         last = result
         for _ in range(3):
-            last = torch.autograd.grad(
-                sum((part / 50).sin().sum() for part in last), inputs, create_graph=True
-            )
+            last = torch.autograd.grad(sum((part / 50).sin().sum() for part in last), inputs, create_graph=True)
             result += last
         return result
 

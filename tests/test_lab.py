@@ -30,8 +30,7 @@ def send(lab, command, *arguments):
 def masks(lab):
     pixels = {index: [c.wrong, c.right] for index, c in lab.feedback.items()}
     return {
-        index: [m is not None and m.flatten().nonzero()[:, 0].tolist() for m in both]
-        for index, both in pixels.items()
+        index: [m is not None and m.flatten().nonzero()[:, 0].tolist() for m in both] for index, both in pixels.items()
     }
 
 
@@ -111,10 +110,7 @@ def test_running_the_cell_again_keeps_even_a_run_in_progress(task):
     scores = first.table
     send(first, "begin", ["CE"], "", "model", 100_000), send(first, "tick", 0)
     second = xk.Lab(task, file="work.xilkit")
-    assert masks(second) == masks(first) and (second.feedback[3].label, second.feedback[3].certainty) == (
-        9,
-        0.5,
-    )
+    assert masks(second) == masks(first) and (second.feedback[3].label, second.feedback[3].certainty) == (9, 0.5)
     assert second.runs["2. CE"].status == "stopped" and not first._progress["busy"]
     assert second.table.loc[scores.index].equals(scores)
 
@@ -182,14 +178,7 @@ def pickled(_):
             edited(
                 {
                     "corrections": [
-                        {
-                            "index": 999,
-                            "label": None,
-                            "certainty": 1,
-                            "simulated": False,
-                            "wrong": 0,
-                            "right": None,
-                        }
+                        {"index": 999, "label": None, "certainty": 1, "simulated": False, "wrong": 0, "right": None}
                     ]
                 }
             ),
@@ -205,9 +194,7 @@ def test_a_file_that_cannot_be_read_is_named_and_never_overwritten(spoil, messag
     lab = xk.Lab(task, file="work.xilkit")
     assert all(part in lab._status["notice"] for part in ("work.xilkit", message, "work-2.xilkit"))
     send(lab, "paint", "a", 0, "wrong", [0])
-    assert Path("work.xilkit").read_bytes() == content and masks(xk.Lab(task, file="work.xilkit")) == {
-        0: [[0], False]
-    }
+    assert Path("work.xilkit").read_bytes() == content and masks(xk.Lab(task, file="work.xilkit")) == {0: [[0], False]}
     with pytest.raises(ValueError, match=r"work\.xilkit"):
         lab.load("work.xilkit")
 
@@ -237,16 +224,11 @@ def test_format_version_1_opens_whole(mnist):
     lab = xk.Lab(mnist, xk.models.mlp(mnist))
     lab.load(SAMPLES / "lab-v1.xilkit")
     assert lab.feedback.describe() == "1 mask, 1 simulated mask, 1 label"
-    assert masks(lab)[3] == [[0, 1, 28], [400]] and (lab.feedback[3].label, lab.feedback[3].certainty) == (
-        9,
-        0.5,
-    )
+    assert masks(lab)[3] == [[0, 1, 28], [400]] and (lab.feedback[3].label, lab.feedback[3].certainty) == (9, 0.5)
     assert lab.feedback[0].wrong.equal(mnist.train.shortcut[0])
     run = lab.runs["1. RRR"]
     assert (run.steps, len(run.records)) == (50, 2)
-    assert xk.metrics.accuracy(run, mnist.test) == pytest.approx(
-        lab.table.loc["1. RRR", "test_accuracy"], abs=0.2
-    )
+    assert xk.metrics.accuracy(run, mnist.test) == pytest.approx(lab.table.loc["1. RRR", "test_accuracy"], abs=0.2)
 
 
 def test_the_lab_is_the_loops_teacher(task, fooled):

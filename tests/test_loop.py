@@ -6,9 +6,7 @@ import xilkit as xk
 from xilkit import select
 
 
-@pytest.mark.parametrize(
-    "selector", [select.random, select.uncertain, select.clusters, select.manual(range(200))]
-)
+@pytest.mark.parametrize("selector", [select.random, select.uncertain, select.clusters, select.manual(range(200))])
 def test_every_selector_gives_new_images_until_none_are_left(selector, small, fooled):
     chosen = selector(fooled, small, 6, exclude=range(100), seed=1)
     assert len(set(chosen)) == 6 and min(chosen) >= 100
@@ -29,10 +27,7 @@ def test_clusters_find_one_image_for_each_corner_that_a_model_reads(mnist, foole
 
     chosen = select.clusters(fooled, mnist, 4, explainer=corners)
     assert mnist.train.shortcut[chosen].any(dim=0).sum() == 4 * 16
-    assert (
-        len(set(select.clusters(decoy_reader(), mnist, 4, explainer=lambda model, x: torch.zeros_like(x))))
-        == 4
-    )
+    assert len(set(select.clusters(decoy_reader(), mnist, 4, explainer=lambda model, x: torch.zeros_like(x)))) == 4
 
 
 def test_the_loop_asks_about_new_images_and_keeps_all_feedback(small, fooled):

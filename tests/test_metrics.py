@@ -71,7 +71,5 @@ def test_flip_rate_and_worst_group_see_the_decoy(fooled, mnist):
     assert xk.metrics.flip_rate(blind, mnist) == 0 < xk.metrics.flip_rate(decoy_reader(), mnist)
     assert xk.metrics.flip_rate(fooled, mnist) > 30
     right, test = fooled(mnist.test.x).argmax(dim=1) == mnist.test.y, mnist.test
-    misled = [
-        right[(test.y == digit) & (test.suggests != digit)].float().mean().item() for digit in range(10)
-    ]
+    misled = [right[(test.y == digit) & (test.suggests != digit)].float().mean().item() for digit in range(10)]
     assert xk.metrics.worst_group_accuracy(fooled, test) == pytest.approx(100 * min(misled), abs=0.6)

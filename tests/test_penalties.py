@@ -34,9 +34,7 @@ def each(strategies):
 def task(small):
     """A little noise, since on flat background max-pooling has ties, where no derivative exists."""
     train = small.train[:4]
-    return replace(
-        small, train=replace(train, x=train.x + 0.05 * torch.rand(train.x.shape, generator=generator(0)))
-    )
+    return replace(small, train=replace(train, x=train.x + 0.05 * torch.rand(train.x.shape, generator=generator(0))))
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +53,7 @@ def value(strategy, model, feedback, rows=(0, 1, 2, 3)):
     material = Batches(task, feedback, strategy, xk.Preset(), 0, CPU).material
     classifier, rows = Classifier(model.eval(), task.train.x), list(rows)
     marks = material.marks[
-        torch.tensor(
-            [row for row, index in enumerate(material.marks.index) if index in rows] * (len(rows) // 4)
-        )
+        torch.tensor([row for row, index in enumerate(material.marks.index) if index in rows] * (len(rows) // 4))
     ]
     with seeded(0):
         return strategy.value(
@@ -74,18 +70,13 @@ def gradients(penalty, model):
 def test_equals_the_literal_formula(name, make, task, feedback):
     model, strategy = double(make(task)), NAMED.get(name) or CDEP(sigmoid=True, relu="own")
     x, y = task.train.x.double(), task.train.y
-    expected = [
-        literal.PENALTIES[name](model, x[[index]], y[index], feedback[index]).item() for index in range(4)
-    ]
+    expected = [literal.PENALTIES[name](model, x[[index]], y[index], feedback[index]).item() for index in range(4)]
     assert sum(expected) > 0
     assert value(strategy, model, feedback).item() == pytest.approx(sum(expected) / 4, rel=1e-6)
 
 
 def test_transplant_equals_its_formula(task, feedback):
-    model, one = (
-        double(xk.models.lesson_cnn(task)),
-        xk.Feedback(task).add(2, wrong=feedback[2].wrong, certainty=0.5),
-    )
+    model, one = (double(xk.models.lesson_cnn(task)), xk.Feedback(task).add(2, wrong=feedback[2].wrong, certainty=0.5))
     expected = 0
     for x in task.train.x.double():
         pasted = x.clone()
@@ -104,9 +95,7 @@ def check_finite_differences(strategy, model, feedback):
                 weight += move * direction
             ends.append(value(strategy, model, feedback).item() if len(ends) < 2 else None)
         expected = (ends[0] - ends[1]) / 2e-8
-        assert (gradient * direction).sum().item() / 1e-8 == pytest.approx(
-            expected, rel=1e-3, abs=2e-7 * ends[0]
-        ), name
+        assert (gradient * direction).sum().item() / 1e-8 == pytest.approx(expected, rel=1e-3, abs=2e-7 * ends[0]), name
         assert gradient.abs().sum() > 0 or "bias" in name, name
 
 
@@ -126,9 +115,7 @@ def test_any_pair_has_the_right_gradient(strategy, task, feedback):
 @each(NAMED.values())
 def test_the_spelling_of_a_model_changes_nothing(strategy, style, feedback):
     plain, other = Residual(norm=True).double(), Residual(style, norm=True).double()
-    torch.testing.assert_close(
-        *(gradients(value(strategy, model, feedback), model) for model in (plain, other))
-    )
+    torch.testing.assert_close(*(gradients(value(strategy, model, feedback), model) for model in (plain, other)))
 
 
 @each([RRR(), RBR(), RRRG(), CDEP(), CDEP(relu="own"), Transplant()])
@@ -164,9 +151,7 @@ def test_certainty_weighs_an_example(strategy, feedback, fooled):
     unsure = feedback.copy()
     for index in feedback:
         unsure.add(index, certainty=0.25)
-    assert value(strategy, fooled, unsure).item() == pytest.approx(
-        value(strategy, fooled, feedback).item() / 4
-    )
+    assert value(strategy, fooled, unsure).item() == pytest.approx(value(strategy, fooled, feedback).item() / 4)
 
 
 def test_constant_weights_change_the_gradient_and_not_the_value(feedback, fooled):
@@ -183,13 +168,8 @@ def test_trains_torchvisions_vgg(strategy, small):
     top = torch.arange(64)[:, None].expand(64, 64) < 32
     feedback = xk.Feedback(task).add(0, wrong=top, right=~top).add(1, wrong=top, right=~top)
     with seeded(0):
-        vgg = torchvision.models.VGG(
-            torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["A"]), 2, False
-        )
-        vgg.classifier[0], vgg.classifier[3] = (
-            torch.nn.Linear(512 * 49, 32),
-            torch.nn.Linear(32, 4096),
-        )  # for speed
+        vgg = torchvision.models.VGG(torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["A"]), 2, False)
+        vgg.classifier[0], vgg.classifier[3] = (torch.nn.Linear(512 * 49, 32), torch.nn.Linear(32, 4096))  # for speed
     run = xk.train(vgg, task, feedback, strategy, steps=1)
     assert run.status == "finished" and run.records[-1].get("strength", 1) > 0
     assert not run.model.features[0].weight.equal(vgg.features[0].weight)

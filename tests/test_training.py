@@ -34,11 +34,7 @@ def test_training_is_seeded_and_leaves_everything_else_alone(strategy, small):
         xk.train(model, small, oracle(small, range(5)), strategy, seed=s, steps=2) for s in (0, 0, 1)
     )
     assert weights(first).equal(weights(second)) and not weights(first).equal(weights(other))
-    assert (
-        snapshot(model) == before
-        and torch.get_rng_state().equal(state)
-        and torch.get_num_threads() == threads
-    )
+    assert snapshot(model) == before and torch.get_rng_state().equal(state) and torch.get_num_threads() == threads
     assert first.status == "finished" and not first.model.training
     assert first.model.norm.num_batches_tracked == 2  # explanations leave BatchNorm's statistics alone
 
@@ -70,9 +66,7 @@ def test_a_step_equals_plain_pytorch(small):
         logits = model(x)
         (gradient,) = torch.autograd.grad(logits.log_softmax(dim=1).sum(), x, create_graph=True)
         optimizer.zero_grad()
-        (
-            F.cross_entropy(logits, task.train.y) + 0.3 * ((gradient * task.train.shortcut) ** 2).sum() / 32
-        ).backward()
+        (F.cross_entropy(logits, task.train.y) + 0.3 * ((gradient * task.train.shortcut) ** 2).sum() / 32).backward()
         optimizer.step()
     torch.testing.assert_close(run.model.state_dict(), model.state_dict(), atol=2e-5, rtol=0)
 
@@ -92,20 +86,12 @@ def test_every_step_holds_the_few_annotated_images_of_each_kind(mnist):
 def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
     feedback = xk.Feedback(small).add(0, wrong=torch.ones(28, 28).tril() > 0, certainty=0.5)
     material = Batches(small, feedback, CE(), xk.Preset(), 0, CPU).material
-    step = Step(
-        Classifier(fooled, material.x), material.x[:1], material.y[:1], material.marks, material, True
-    )
+    step = Step(Classifier(fooled, material.x), material.x[:1], material.y[:1], material.marks, material, True)
     x, y, weight = CE(fill, copies=30).examples(step)
     mask = feedback[0].wrong
-    assert (
-        (x[:, ~mask] == material.x[0][~mask]).all()
-        and (y == material.y[0]).all()
-        and weight.tolist() == [0.5] * 30
-    )
+    assert (x[:, ~mask] == material.x[0][~mask]).all() and (y == material.y[0]).all() and weight.tolist() == [0.5] * 30
     regions = x[:, mask]
-    sources = {
-        int(label) for region in regions for label in material.y[(material.x[:, mask] == region).all(dim=1)]
-    }
+    sources = {int(label) for region in regions for label in material.y[(material.x[:, mask] == region).all(dim=1)]}
     assert len(regions.unique(dim=0)) > 5
     assert {"same_class": sources == {int(y[0])}, "any_class": len(sources) > 3}.get(fill, not sources)
     assert (regions.std(dim=1).max() < 1e-6) == (fill == "value")
@@ -140,12 +126,8 @@ def test_an_interrupt_keeps_the_partial_result(small, fooled):
         return xk.revise.squared(maps, mask)
 
     with pytest.warns(UserWarning, match="Interrupted after 3 of 500"):
-        run = xk.train(
-            fooled, small, oracle(small, [0]), xk.revise.Loss(xk.explain.input_gradient, impatient)
-        )
-    assert (run.status, run.steps) == ("stopped", 3) and not run.model.output.weight.equal(
-        fooled.output.weight
-    )
+        run = xk.train(fooled, small, oracle(small, [0]), xk.revise.Loss(xk.explain.input_gradient, impatient))
+    assert (run.status, run.steps) == ("stopped", 3) and not run.model.output.weight.equal(fooled.output.weight)
 
 
 def test_a_checkpoint_resumes_to_the_same_weights(small):
@@ -185,14 +167,8 @@ def test_a_model_with_one_logit_trains(small):
     ("arguments", "message"),
     [
         (lambda task: (None, RRR()), 'RRR needs "ignore this" masks.*Paint what the model should ignore'),
-        (
-            lambda task: (xk.Feedback(task).add(0, right=task.train.object[0]), Transplant()),
-            "Paint what .* ignore",
-        ),
-        (
-            lambda task: (xk.Feedback(task).add(0, wrong=task.train.shortcut[0]), RRR() + HINT()),
-            '"look here" ink',
-        ),
+        (lambda task: (xk.Feedback(task).add(0, right=task.train.object[0]), Transplant()), "Paint what .* ignore"),
+        (lambda task: (xk.Feedback(task).add(0, wrong=task.train.shortcut[0]), RRR() + HINT()), '"look here" ink'),
         (lambda task: (oracle(task, [0]), None), "need a strategy"),
         (lambda task: (oracle(task, [0]), RRR), "with its brackets"),
         (lambda task: (RRR(),), "but the feedback is <RRR>"),
@@ -216,9 +192,7 @@ class Waits(TorchDispatchMode):
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         name = operation.__name__
         by_mask = name.startswith("index.") and any(i is not None and i.dtype == torch.bool for i in args[1])
-        if by_mask or name.startswith(
-            ("_local_scalar", "nonzero", "equal", "masked_select", "_unique", "lift_fresh")
-        ):
+        if by_mask or name.startswith(("_local_scalar", "nonzero", "equal", "masked_select", "_unique", "lift_fresh")):
             self.found.append(name)
         return operation(*args, **(kwargs or {}))
 
@@ -237,14 +211,7 @@ def test_no_step_asks_for_a_value(strategy, mnist, fooled):
 def test_the_typology_comes_from_the_strategies():
     table = xk.revise.typology()
     assert table.loc["Revise"].tolist() == ["penalty"] * 4 + ["reward", "dataset"]
-    assert table.loc["Explain"].tolist() == [
-        "gradient",
-        "GradCAM",
-        "influence",
-        "decomposition",
-        "GradCAM",
-        "LIME",
-    ]
+    assert table.loc["Explain"].tolist() == ["gradient", "GradCAM", "influence", "decomposition", "GradCAM", "LIME"]
     assert xk.revise.typology([RRR() + HINT()]).iloc[2, 0] == "penalty + reward"
 
 
@@ -252,6 +219,4 @@ def test_the_typology_comes_from_the_strategies():
 def test_five_masks_repair_the_bundled_model_and_more_training_does_not(mnist, fooled):
     before = xk.metrics.accuracy(fooled, mnist.test)
     assert xk.metrics.accuracy(xk.train(fooled, mnist), mnist.test) < before + 3 < 75
-    assert (
-        xk.metrics.accuracy(xk.train(fooled, mnist, oracle(mnist, range(5)), Transplant()), mnist.test) > 96
-    )
+    assert xk.metrics.accuracy(xk.train(fooled, mnist, oracle(mnist, range(5)), Transplant()), mnist.test) > 96

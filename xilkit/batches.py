@@ -15,13 +15,7 @@ from xilkit.runtime import generator
 
 class Batches:
     def __init__(
-        self,
-        task: Task,
-        feedback: Feedback,
-        strategy: Strategy | None,
-        preset: Preset,
-        seed: int,
-        device: torch.device,
+        self, task: Task, feedback: Feedback, strategy: Strategy | None, preset: Preset, seed: int, device: torch.device
     ) -> None:
         self.preset, self.seed, self.device = preset, seed, device
         y = feedback.labels(task)
@@ -58,9 +52,7 @@ class Batches:
         random = generator(self.seed, "epoch", epoch)
         images = self._deal(self.labelled, self.size, random)
         if self.preset.annotated:
-            extra = [
-                self._deal(group, min(self.preset.annotated, len(group)), random) for group in self.groups
-            ]
+            extra = [self._deal(group, min(self.preset.annotated, len(group)), random) for group in self.groups]
             images = torch.cat([images, *extra], dim=1)
             self._first_annotated = [self.size] * self.per_epoch
         else:
@@ -93,7 +85,5 @@ def _masked_images(feedback: Feedback, strategy: Strategy | None, y: Tensor) -> 
         if not any(getattr(feedback[index], part.mask).any() for index in images):
             warnings.warn(f"All {INKS[part.mask]} masks are empty. {advice}", stacklevel=5)
         if unlabelled := torch.tensor(images)[y[images] == UNLABELLED].tolist():
-            raise ValueError(
-                f"Image {unlabelled[0]} has a mask but no label. Give it one, or remove the mask."
-            )
+            raise ValueError(f"Image {unlabelled[0]} has a mask but no label. Give it one, or remove the mask.")
     return masked

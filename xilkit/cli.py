@@ -7,13 +7,7 @@ from collections.abc import Sequence
 
 import xilkit
 
-EXPERIMENTS = (
-    "main",
-    "robustness",
-    "efficiency",
-    "switch",
-    "strength",
-)  # spelled out, so that --help is instant
+EXPERIMENTS = ("main", "robustness", "efficiency", "switch", "strength")  # spelled out, so that --help is instant
 
 
 def _names(text: str) -> list[str]:
@@ -27,9 +21,7 @@ def _parser() -> argparse.ArgumentParser:
     bench = commands.add_parser("bench", help="run one of the paper's experiments, or go on with it")
     report = commands.add_parser("report", help="make one HTML page of all stored results")
     for command in (bench, report):
-        command.add_argument(
-            "--results", default="xilkit-results", metavar="FOLDER", help="default: %(default)s"
-        )
+        command.add_argument("--results", default="xilkit-results", metavar="FOLDER", help="default: %(default)s")
     bench.add_argument("name", choices=EXPERIMENTS, nargs="?", default="main")
     bench.add_argument("--preset", choices=["lesson", "paper"], default="lesson")
     bench.add_argument("--datasets", type=_names, metavar="A,B", help="mnist, fashion_mnist; default: both")

@@ -57,7 +57,8 @@ def xil(
     `obtain(task, indices, predictions, maps)` returns Feedback, or None to end the loop. With `revise=None`,
     only its labels are used: plain active learning. Further arguments, such as `steps`, go to `train`.
     """
-    feedback, seen = Feedback(task), []
+    feedback = Feedback(task)
+    seen: list[int] = []
     for number in range(1, whole_number("rounds", rounds) + 1):
         asked = list(map(int, select(model, task, per_round, exclude=seen, seed=seed + number)))
         if not asked:

@@ -66,11 +66,7 @@ def wr(maps: Any, masks: Any) -> WrongReason:
         raise ValueError("wr needs masks, but all of these are empty.")
     kept = blank == 0
     return WrongReason(
-        _percent(inside[kept]),
-        _percent(anywhere[kept]),
-        int(blank.sum()),
-        _percent(mass[~mass.isnan()]),
-        len(blank),
+        _percent(inside[kept]), _percent(anywhere[kept]), int(blank.sum()), _percent(mass[~mass.isnan()]), len(blank)
     )
 
 

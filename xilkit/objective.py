@@ -12,9 +12,7 @@ from xilkit.revise.step import Step
 
 
 class Objective:
-    def __init__(
-        self, strategy: Strategy | None, preset: Preset, task_name: str, device: torch.device
-    ) -> None:
+    def __init__(self, strategy: Strategy | None, preset: Preset, task_name: str, device: torch.device) -> None:
         parts = strategy.parts if strategy else ()
         self.augmentations = [part for part in parts if isinstance(part, Augmentation)]
         terms = [part for part in parts if isinstance(part, Term)]
@@ -51,10 +49,7 @@ class Objective:
     @property
     def state(self) -> list[Tensor]:
         """All that changes during training."""
-        return [
-            self.totals,
-            *(tensor for strength in self.strengths for tensor in (strength.value, strength.norms)),
-        ]
+        return [self.totals, *(tensor for strength in self.strengths for tensor in (strength.value, strength.norms))]
 
     def read(self) -> dict[str, float]:
         """The means since the last reading, and each λ."""

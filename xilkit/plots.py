@@ -73,9 +73,7 @@ def images(x: Tensor, titles: Iterable[Any] = (), columns: int = 10) -> Plot:
 
 def maps(x: Tensor, rows: Mapping[str, Tensor]) -> Plot:
     """The images x (N, C, H, W), and under them a row for each named set of maps (N, 1, H, W)."""
-    figure = Plot(
-        f"Maps of {len(x)} images: {', '.join(rows)}", max(len(x) * 1.1 + 1.2, 5), len(rows) * 1.2 + 1.35
-    )
+    figure = Plot(f"Maps of {len(x)} images: {', '.join(rows)}", max(len(x) * 1.1 + 1.2, 5), len(rows) * 1.2 + 1.35)
     grid = figure.subplots(1 + len(rows), len(x), squeeze=False)
     for line, (name, row) in zip(grid, [("image", None), *rows.items()], strict=True):
         for column, axes in enumerate(line):
@@ -97,9 +95,7 @@ def lines(table: pd.DataFrame, ylabel: str = "accuracy (%)", *, log: bool = Fals
     for name, colour, marker in zip(table, cycle(PALETTE), cycle("os^Dv<P>X")):
         column = table[name].dropna()
         axes.plot(column.index, column, color=colour, marker=marker, markersize=4, label=label(name, 24))
-    axes.set(
-        xlabel=label(table.index.name or "", 60), ylabel=label(ylabel, 40), xscale="log" if log else "linear"
-    )
+    axes.set(xlabel=label(table.index.name or "", 60), ylabel=label(ylabel, 40), xscale="log" if log else "linear")
     tidy(axes)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
     return figure
@@ -141,7 +137,7 @@ def _bars(axes: Axes, row: pd.Series, names: Sequence[str], longest: float, last
     wr, chance = ([row[f"{part}_{name}"] for name in names] for part in ("wr", "chance"))
     axes.barh(places, wr, color=[colour for colour, _ in zip(cycle(PALETTE), names)], height=0.75)
     axes.vlines(chance, places - 0.45, places + 0.45, color="black", linewidth=1.5)
-    for place, value, level in zip(places, wr, chance, strict=True):
+    for place, (value, level) in enumerate(zip(wr, chance, strict=True)):
         axes.text(max(value, level) + 1.5, place, f"{value:.0f}", va="center", fontsize=8)
     axes.set_yticks(places, [label(name, 16) for name in names], fontsize=8)
     axes.set(xlim=(0, longest * 1.15), ylim=(len(names) - 0.4, -0.6))

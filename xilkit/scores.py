@@ -49,10 +49,7 @@ def scoring(
         maps = all_maps[each.name] = torch.cat(parts)
         if sample.shortcut is not None and sample.shortcut.any():
             score = metrics.wr(maps, sample.shortcut)
-            row |= {
-                f"{name}_{each.name}": float(getattr(score, name))
-                for name in ("wr", "chance", "left_out", "mass")
-            }
+            row |= {f"{name}_{each.name}": float(getattr(score, name)) for name in ("wr", "chance", "left_out", "mass")}
     return row, all_maps
 
 

@@ -37,9 +37,7 @@ def manual(indices: Iterable[int]) -> Selector:
     wanted = list(dict.fromkeys(indices))
 
     def select(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
-        checked = dict.fromkeys(
-            whole_number("An image's index", index, 0, len(task.train) - 1) for index in wanted
-        )
+        checked = dict.fromkeys(whole_number("An image's index", index, 0, len(task.train) - 1) for index in wanted)
         asked = set(exclude)
         return [index for index in checked if index not in asked][: whole_number("count", count)]
 

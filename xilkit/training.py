@@ -48,15 +48,7 @@ def train(
     An interrupt ends the training early, and the Run holds the model as it then was.
     """
     trainer = Trainer(
-        model,
-        task,
-        feedback,
-        strategy,
-        seed=seed,
-        steps=steps,
-        preset=preset,
-        device=device,
-        cuda_graph=cuda_graph,
+        model, task, feedback, strategy, seed=seed, steps=steps, preset=preset, device=device, cuda_graph=cuda_graph
     )
     try:
         with one_thread(if_=trainer.small):  # once, since switching has a cost
@@ -102,17 +94,13 @@ class Trainer:
         if not self.weights:
             raise ValueError("The model has no weights to train. Unfreeze some with requires_grad_(True).")
         if self.model.classes < len(task.classes):
-            raise ValueError(
-                f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes."
-            )
+            raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
         self.steady = is_steady(self.model, task.train.x)
         self.small = is_small(module, task.train.x)
         module.eval()
 
         self._update = Replayed(self._learn, self.device) if cuda_graph else self._learn
-        self.rate = torch.tensor(
-            self.preset.learning_rate, device=self.device
-        )  # a tensor: a graph can read it
+        self.rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
         rate = self.rate if cuda_graph else self.preset.learning_rate
         self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
         self.run = Run(module, strategy.name if strategy else "none", feedback.describe())
@@ -137,11 +125,7 @@ class Trainer:
         group["lr"] = self.rate.fill_(rate) if group["capturable"] else rate
         # Gradients change fastest at the start.
         measure = number < MEASURE_EVERY or number % MEASURE_EVERY == 0
-        with (
-            seeded(self.seed, "step", number, device=self.device),
-            torch.inference_mode(False),
-            torch.enable_grad(),
-        ):
+        with seeded(self.seed, "step", number, device=self.device), torch.inference_mode(False), torch.enable_grad():
             self._update(*self.batches[number], measure)
 
     def _learn(self, images: Tensor, annotated: Tensor, measure: bool) -> None:
@@ -149,9 +133,7 @@ class Trainer:
         if not self.steady:
             start_training(self.model.module)
         x, y = self.model.place(material.x[images]), material.y[images]
-        step = Step(
-            self.model, x, y, material.marks[annotated], material, self.steady, is_first=not self._has_taught
-        )
+        step = Step(self.model, x, y, material.marks[annotated], material, self.steady, is_first=not self._has_taught)
         self._has_taught |= len(annotated) > 0
         loss = self.objective(step, self.weights if measure else None)
         self.optimizer.zero_grad()

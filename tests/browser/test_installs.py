@@ -76,9 +76,7 @@ def test_every_lower_bound_admits_colabs_version():
 def test_an_install_outside_the_checkout_works_offline(source, wheel, serve, tmp_path, mnist):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    python = environment(
-        tmp_path / "env", "--no-deps", wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
-    )
+    python = environment(tmp_path / "env", "--no-deps", wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
     serve.start(python)
     notebook = serve.open([OFFLINE])
     expect(notebook.run(0)).to_contain_text(str(tmp_path / "env"))
@@ -116,7 +114,7 @@ def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
         "-x",
         "-p",
         "no:cacheprovider",
-        Path(__file__).with_name("test_lab.py"),
+        Path(__file__).with_name("test_lab_in_browser.py"),
         "-k",
         "not each_method",
     )

@@ -63,9 +63,7 @@ def _labels(y: Any, count: int, what: str) -> list[Any]:
     elif array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all():
         array = array.argmax(1)
     if array.shape != (count,):
-        raise ValueError(
-            f"{what} must have one label for each of {count} images, but has shape {array.shape}."
-        )
+        raise ValueError(f"{what} must have one label for each of {count} images, but has shape {array.shape}.")
     labels = array.tolist()
     for row, label in enumerate(labels):
         if not isinstance(label, str | bytes | int | float) or label != label:
@@ -102,9 +100,7 @@ def from_arrays(
     """
     train, test = as_images(x_train, layout, "x_train"), as_images(x_test, layout, "x_test")
     if train.shape[1:] != test.shape[1:]:
-        raise ValueError(
-            f"Training images are {tuple(train.shape[1:])}, test images {tuple(test.shape[1:])}."
-        )
+        raise ValueError(f"Training images are {tuple(train.shape[1:])}, test images {tuple(test.shape[1:])}.")
     for original, images, what in ((x_train, train, "x_train"), (x_test, test, "x_test")):
         images.div_(_white(original, images, what)).clamp_(0, 1)
 

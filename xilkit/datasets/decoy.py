@@ -31,9 +31,7 @@ def random_corners(count: int, random: torch.Generator) -> Tensor:
     """bool (count, 1, 28, 28): a square in one corner each."""
     corners = torch.zeros(4, 1, 28, 28, dtype=torch.bool)
     near, far = slice(None, SQUARE), slice(-SQUARE, None)
-    for corner, (rows, columns) in zip(
-        corners, [(near, near), (near, far), (far, near), (far, far)], strict=True
-    ):
+    for corner, (rows, columns) in zip(corners, [(near, near), (near, far), (far, near), (far, far)], strict=True):
         corner[0, rows, columns] = True
     return corners[torch.randint(4, (count,), generator=random)]
 
@@ -80,12 +78,7 @@ def _object(pixels: Tensor) -> Tensor:
 
 
 def _decoy_task(
-    source: str,
-    classes: tuple[str, ...],
-    seed: int,
-    full: bool,
-    validation: int | None,
-    folder: PathLike | None,
+    source: str, classes: tuple[str, ...], seed: int, full: bool, validation: int | None, folder: PathLike | None
 ) -> DecoyTask:
     seed = whole_number("seed", seed)
     if full:

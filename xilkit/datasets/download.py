@@ -23,9 +23,7 @@ def download(urls: Sequence[str], target: Path, check: Callable[[bytes], object]
         ) from error
 
 
-def _first_that_works(
-    urls: Sequence[str], target: Path, check: Callable[[bytes], object], limit: int
-) -> bytes:
+def _first_that_works(urls: Sequence[str], target: Path, check: Callable[[bytes], object], limit: int) -> bytes:
     failures = []
     for url in urls:
         try:

@@ -75,9 +75,7 @@ def _load_part(source: str, part: str, folder: PathLike | None) -> np.ndarray:
 def _copies(root: Path, source: str, part: str) -> list[Path]:
     """The layouts of torchvision, Debian and Kaggle, packed or unpacked."""
     folders = [root / name / raw for name in [*FOLDERS[source], ""] for raw in ("raw", "")]
-    names = [
-        name + ending for name in (FILES[part], FILES[part].replace("-idx", ".idx")) for ending in ("", ".gz")
-    ]
+    names = [name + ending for name in (FILES[part], FILES[part].replace("-idx", ".idx")) for ending in ("", ".gz")]
     return [folder / name for folder in folders for name in names if (folder / name).is_file()]
 
 

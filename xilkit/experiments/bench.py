@@ -8,7 +8,7 @@ import pandas as pd
 
 from xilkit.checks import one_of, whole_number
 from xilkit.experiments.outcome import Outcome
-from xilkit.experiments.plans import EXPERIMENTS, SEEDS, base
+from xilkit.experiments.plans import EXPERIMENTS, SEEDS, SIGMOID, base
 from xilkit.experiments.settings import DATASETS, Settings
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.sweep import sweep
@@ -50,9 +50,7 @@ def bench(
     own_seeds = SEEDS[one_of("preset", preset, SEEDS)]
     if seeds is None or isinstance(seeds, int):
         default = experiment.seeds if preset == "lesson" else len(own_seeds)
-        seeds = own_seeds[
-            : whole_number("The number of seeds", default if seeds is None else seeds, 1, len(own_seeds))
-        ]
+        seeds = own_seeds[: whole_number("The number of seeds", default if seeds is None else seeds, 1, len(own_seeds))]
     plan = _plan(
         name,
         preset,
@@ -63,10 +61,7 @@ def bench(
     )
     if not plan:
         raise ValueError("There is nothing to run: give at least one data set, method and seed.")
-    where = {
-        "workers": workers if workers is None else whole_number("workers", workers, 1),
-        "scheduler": scheduler,
-    }
+    where = {"workers": workers if workers is None else whole_number("workers", workers, 1), "scheduler": scheduler}
     runs = [entry.settings for entry in plan]
     made = sweep(runs, Store(results), explain=name == "main", device=device, progress=progress, **where)  # type: ignore[arg-type]
     return _gather(name, preset, plan, made)
@@ -79,18 +74,14 @@ def stored(store: Store) -> list[Outcome]:
     for preset in SEEDS:
         mine = [settings for settings in found if settings["preset"] == preset]
         seeds = sorted({settings["seed"] for settings in mine})
-        lengths = sorted(
-            {settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine}
-        )
+        lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
         in_main: set[Settings] = set()
         for name, experiment in EXPERIMENTS.items():
             plan = _plan(name, preset, list(DATASETS), list(experiment.methods), seeds, lengths)
             results = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
             # Runs shared with the main table count only for the seeds that this experiment was itself run with.
             own = {(settings.seed, settings.length) for settings in results if settings not in in_main}
-            if plan := [
-                e for e in plan if e.settings in results and (e.settings.seed, e.settings.length) in own
-            ]:
+            if plan := [e for e in plan if e.settings in results and (e.settings.seed, e.settings.length) in own]:
                 outcomes.append(_gather(name, preset, plan, results))
             in_main = in_main if name != "main" else set(results)
     return outcomes
@@ -104,9 +95,7 @@ def _chosen(what: str, names: Iterable[str] | None, valid: Iterable[str]) -> lis
 
     spelled = {plain(name): name for name in valid}
     names = spelled.values() if names is None else [names] if isinstance(names, str) else names
-    return list(
-        dict.fromkeys(one_of(what, spelled.get(plain(name), name), spelled.values()) for name in names)
-    )
+    return list(dict.fromkeys(one_of(what, spelled.get(plain(name), name), spelled.values()) for name in names))
 
 
 def _plan(
@@ -114,6 +103,8 @@ def _plan(
 ) -> list[Entry]:
     if name == "robustness" and methods:  # gains are measured against Vanilla
         methods = list(dict.fromkeys(["Vanilla", *methods]))
+    if preset == "paper" and "CDEP" in methods:  # there, CDEP already has the sigmoid
+        methods = [method for method in methods if method != SIGMOID]
     return [
         Entry(method, value, settings)
         for dataset, seed, method, length in product(datasets, seeds, methods, lengths)
@@ -129,9 +120,7 @@ def _gather(name: str, preset: str, plan: list[Entry], results: Mapping[Settings
         row = {"dataset": settings.dataset, "method": method, "length": length, "seed": settings.seed}
         row |= {variable: value} if variable else {}
         row |= {key: result.get(key) for key in ("status", "message", "curve")}
-        finished = (
-            {"seconds": result["seconds"], **result["scores"]} if result["status"] == "finished" else {}
-        )
+        finished = {"seconds": result["seconds"], **result["scores"]} if result["status"] == "finished" else {}
         rows.append(row | {"test_accuracy": float("nan")} | finished)
     runs = pd.DataFrame(rows)
     if name == "robustness":

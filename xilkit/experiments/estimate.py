@@ -10,16 +10,7 @@ from xilkit.runtime import one_thread
 from xilkit.training import Trainer
 
 # In steps without feedback, roughly; benchmarks/speed.py measures them.
-COST = {
-    "RRR": 2.1,
-    "RRR-G": 1.5,
-    "RBR": 5,
-    "CDEP": 2.2,
-    "HINT": 1.5,
-    "CE": 1.8,
-    "Transplant": 2.1,
-    "Energy": 1.5,
-}
+COST = {"RRR": 2.1, "RRR-G": 1.5, "RBR": 5, "CDEP": 2.2, "HINT": 1.5, "CE": 1.8, "Transplant": 2.1, "Energy": 1.5}
 SCORING, EXPLAINING = 100, 400
 
 
@@ -30,9 +21,7 @@ def estimate(plan: Sequence[Settings], explain: bool, device: str | None) -> flo
         preset = settings.training
         length = preset.steps or (preset.epochs or 0) * 60_000 / preset.batch_size
         steps += (
-            length * (1 if settings.method in BASELINES else COST[settings.method])
-            + SCORING
-            + EXPLAINING * explain
+            length * (1 if settings.method in BASELINES else COST[settings.method]) + SCORING + EXPLAINING * explain
         )
     return steps * _step_seconds(plan[0], device)
 
@@ -40,9 +29,7 @@ def estimate(plan: Sequence[Settings], explain: bool, device: str | None) -> flo
 @one_thread()
 def _step_seconds(settings: Settings, device: str | None) -> float:
     task = decoy_mnist()
-    trainer = Trainer(
-        settings.model(task), replace(task, val=task.val[:0]), preset=settings.preset, device=device
-    )
+    trainer = Trainer(settings.model(task), replace(task, val=task.val[:0]), preset=settings.preset, device=device)
     times = [time.perf_counter() for _ in zip(range(12), trainer, strict=False)]
     return (times[-1] - times[1]) / 10
 

@@ -1,6 +1,7 @@
 """One plot for each experiment, with a panel for each data set. Error bars are one sd over seeds."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from xilkit.pictures import PALETTE
 from xilkit.plots import Plot, tidy
 
 # A method keeps its colour and marker in every plot.
-STYLES = {
+STYLES: dict[str, dict[str, Any]] = {
     method: {"color": colour, "marker": marker}
     for method, colour, marker in zip([*METHODS[1:], SIGMOID], ["black", *PALETTE], "xos^Dv<P>", strict=True)
 }
@@ -34,9 +35,7 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
         axes.set_title(datasets[dataset], fontsize=10)
         tidy(axes)
     panels[0].set_ylabel("points gained over Vanilla" if name == "robustness" else "test accuracy (%)")
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9
-    )
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9)
     return figure
 
 

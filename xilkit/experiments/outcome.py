@@ -43,10 +43,7 @@ class Outcome:
 
     @property
     def metrics(self) -> list[str]:
-        by_name = {
-            "main": [*published.COLUMNS[:2], "flip_rate", *published.COLUMNS[2:]],
-            "robustness": ["gain"],
-        }
+        by_name = {"main": [*published.COLUMNS[:2], "flip_rate", *published.COLUMNS[2:]], "robustness": ["gain"]}
         return by_name.get(self.name, ["test_accuracy"])
 
     @cached_property
@@ -58,13 +55,7 @@ class Outcome:
             counts = {"runs": len(runs), "failed": int((runs["status"] != "finished").sum())}
             for metric, scores in runs.reindex(columns=self.metrics).items():
                 spread = {"mean": scores.mean(), "sd": scores.std()}
-                rows.append(
-                    row
-                    | {"metric": metric}
-                    | spread
-                    | counts
-                    | {"published": paper.get(metric, float("nan"))}
-                )
+                rows.append(row | {"metric": metric} | spread | counts | {"published": paper.get(metric, float("nan"))})
         return pd.DataFrame(rows)
 
     @cached_property

@@ -3,6 +3,8 @@
 They are for paper_cnn on the full data, as means of 5 seeds, with seconds on a Tesla T4 (tables 2, 3 and 6).
 """
 
+from typing import Any
+
 COLUMNS = ("train_accuracy", "test_accuracy", "wr_gradient", "wr_GradCAM", "wr_LIME", "seconds")
 MAIN = {
     "mnist": {
@@ -48,12 +50,12 @@ GAIN = {
 }
 
 
-def figures(experiment: str, dataset: str, method: str, value: object) -> dict[str, float]:
+def figures(experiment: str, dataset: str, method: str, value: Any) -> dict[str, float]:
     """What the paper gives for one row of a table, by metric."""
     method = method.removesuffix(" (sigmoid)")
     if experiment == "main":
         return dict(zip(COLUMNS, MAIN[dataset].get(method, ()), strict=False))
     if experiment == "robustness":
-        gains = zip(QUALITIES, GAIN[dataset].get(method, ()), strict=False)
-        return {"gain": gain for quality, gain in gains if quality == value}
+        gains = dict(zip(QUALITIES, GAIN[dataset].get(method, ()), strict=False))
+        return {"gain": gains[value]} if value in gains else {}
     return {}

@@ -24,9 +24,7 @@ def section(outcome: Outcome, caption: str) -> str:
         parts += [f"<h4>{escape(dataset)}</h4>", summary.to_html(index=False, border=0, justify="left")]
     parts += [f"<p>Failed: {escape(failure)}</p>" for failure in outcome.failures()]
     picture = base64.b64encode(png(outcome.figure)).decode()
-    parts.append(
-        f'<p><img style="max-width:100%" alt="{escape(outcome.title)}" src="data:image/png;base64,{picture}">'
-    )
+    parts.append(f'<p><img style="max-width:100%" alt="{escape(outcome.title)}" src="data:image/png;base64,{picture}">')
     return "\n".join(parts)
 
 

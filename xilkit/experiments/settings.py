@@ -14,6 +14,7 @@ from xilkit.presets import PRESETS, Preset
 from xilkit.revise import CE, Strategy
 from xilkit.revise.base import Loss, Term
 from xilkit.revise.catalogue import STRATEGIES
+from xilkit.revise.gradient_losses import BATCH, WHITE
 from xilkit.select import random
 
 # Raise this with any change to the code that changes results, so that stored ones are not used again.
@@ -22,18 +23,18 @@ DATASETS = {"mnist": datasets.decoy_mnist, "fashion_mnist": datasets.decoy_fashi
 STRATEGY_OPTIONS = ("clip", "relu", "sigmoid", "fill", "copies")
 BASELINES = ("No decoy", "Vanilla")
 # The forms in which Friedrich et al.'s code has these methods, where those differ from the defaults.
-# CDEP is left as defined: its sigmoid form is a method of its own in the tables.
 AUTHORS: dict[str, dict[str, Any]] = {
     "RRR-G": {"signed": True, "constant_weights": True},
     "HINT": {"signed": True, "constant_weights": True},
-    "RBR": {"clip": 1.0},
+    "RBR": {"clip": 1.0, "strength": 1e5 / BATCH / WHITE**4},  # on their pixels, nothing cancels in h
+    "CDEP": {"sigmoid": True, "relu": "own"},
     "CE": {"fill": "noise", "copies": 1},
 }
 
 
 @dataclass(frozen=True)
 class Settings:
-    """preset:   "lesson" (bundled data, lesson_cnn) or "paper" (all 60,000 images, paper_cnn)
+    """preset:   "lesson" (bundled data, lesson_cnn) or "paper" (all 60,000 images, paper_cnn on 0–255)
     method:   a strategy's name, "Vanilla" or "No decoy"
     options:  the strategy's arguments, as pairs
     masks:    how many images have feedback, drawn at random; None for all
@@ -93,7 +94,9 @@ class Settings:
         return _task(self.dataset, self.preset == "paper", self.seed)
 
     def model(self, task: Task) -> Any:
-        return (models.paper_cnn if self.preset == "paper" else models.lesson_cnn)(task, self.seed)
+        if self.preset == "paper":
+            return models.paper_cnn(task, self.seed, white=WHITE)
+        return models.lesson_cnn(task, self.seed)
 
     def strategy(self) -> Strategy | None:
         return None if self.method in BASELINES else STRATEGIES[self.method](**dict(self.options))

@@ -39,9 +39,7 @@ class Store:
         if self.folder.is_file():
             with open(self.folder, "rb") as file:
                 lines = enumerate(iter(lambda: file.readline(MAX_BYTES + 1), b""), start=1)
-                found = [
-                    _parse(line, f"{self.folder}, line {number}") for number, line in lines if line.strip()
-                ]
+                found = [_parse(line, f"{self.folder}, line {number}") for number, line in lines if line.strip()]
         else:
             paths = (path for path in sorted(self.folder.glob("*.json")) if not path.name.startswith("."))
             found = [_parse(_start_of(path), str(path)) for path in paths]
@@ -73,9 +71,7 @@ class Store:
 
 
 def _checksum(result: Result) -> int:
-    return zlib.crc32(
-        json.dumps({k: v for k, v in result.items() if k != "checksum"}, sort_keys=True).encode()
-    )
+    return zlib.crc32(json.dumps({k: v for k, v in result.items() if k != "checksum"}, sort_keys=True).encode())
 
 
 def _start_of(path: Path) -> bytes:
@@ -97,8 +93,6 @@ def _parse(content: bytes, name: str, settings: Settings | None = None) -> Resul
                 raise ValueError("it was made under other settings")
             return result
     except (ValueError, LookupError, TypeError, RecursionError) as error:
-        warnings.warn(
-            f"{name} is damaged ({error}), so it is not used. A sweep makes it again.", stacklevel=2
-        )
+        warnings.warn(f"{name} is damaged ({error}), so it is not used. A sweep makes it again.", stacklevel=2)
         return None
     raise ValueError(f"{name} is from a newer xilkit. Upgrade, or choose another results folder.")

@@ -43,26 +43,16 @@ def sweep(
         workers = min(loky.cpu_count(only_physical_cores=True), 8) if on_cpu else 1
     workers = min(workers, len(missing))
     if progress:
-        print(
-            f"Runs planned: {len(set(plan))}. Stored: {len(results)}. To make: {len(missing)}",
-            end="",
-            flush=True,
-        )
+        print(f"Runs planned: {len(set(plan))}. Stored: {len(results)}. To make: {len(missing)}", end="", flush=True)
         if missing:
             seconds = estimate(missing, explain, "cpu" if scheduler else device)
-            where = (
-                "of one core like this machine's"
-                if scheduler
-                else f"on {workers} worker{'s' * (workers > 1)}"
-            )
+            where = "of one core like this machine's" if scheduler else f"on {workers} worker{'s' * (workers > 1)}"
             print(f", in about {duration(seconds / (1 if scheduler else workers))} {where}", end="")
         print(".", flush=True)
     if missing:
         store.folder.mkdir(parents=True, exist_ok=True)
         outcomes = _outcomes(missing, (store, device, explain), workers, scheduler)
-        for settings, result in tqdm(
-            outcomes, total=len(missing), unit="run", disable=not progress, smoothing=0
-        ):
+        for settings, result in tqdm(outcomes, total=len(missing), unit="run", disable=not progress, smoothing=0):
             store.write(settings, result)
             if result["status"] != "raised":
                 tidy_up(settings, store)
@@ -124,9 +114,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         client = Client(address, timeout=15, set_as_default=False)
     except OSError as error:
-        raise ValueError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
-        ) from error
+        raise ValueError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from error
     with client:
         if not client.nthreads():
             print("Waiting for a worker to join the scheduler.", flush=True)

@@ -39,11 +39,7 @@ def carry_out(settings: Settings, store: Store, device: str | None, explain: boo
             result["scores"] = _scores(settings, run.model, explain)
     except Exception as error:
         result = {"status": "raised", "message": f"{type(error).__name__}: {error}"}
-    versions = {
-        "xilkit": xilkit.__version__,
-        "torch": str(torch.__version__),
-        "python": platform.python_version(),
-    }
+    versions = {"xilkit": xilkit.__version__, "torch": str(torch.__version__), "python": platform.python_version()}
     return result | {"explained": explain, "versions": versions}
 
 
@@ -101,9 +97,7 @@ def _scores(settings: Settings, model: torch.nn.Module, explain: bool) -> dict[s
     task, paper = _task(settings), settings.preset == "paper"
     explainers = [input_gradient, gradcam, lime.using(segments="quickshift") if paper else lime]
     explain = explain and settings.method != "No decoy"
-    scores, _ = drain(
-        scoring(model, task, task.test, explainers * explain, PAPER_IMAGES if paper else IMAGES)
-    )
+    scores, _ = drain(scoring(model, task, task.test, explainers * explain, PAPER_IMAGES if paper else IMAGES))
     scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):
         scores["val_accuracy"] = metrics.accuracy(model, task.val)

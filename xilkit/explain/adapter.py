@@ -12,9 +12,7 @@ from xilkit.explain.trace import Trace
 from xilkit.runtime import seeded
 
 
-def from_captum(
-    method: Callable[[nn.Module], Any], *, name: str | None = None, **arguments: Any
-) -> Explainer:
+def from_captum(method: Callable[[nn.Module], Any], *, name: str | None = None, **arguments: Any) -> Explainer:
     """`method` builds Captum's explainer from a model, and `arguments` go to its `attribute`.
 
     from_captum(captum.attr.IntegratedGradients, n_steps=20)
@@ -27,9 +25,7 @@ def from_captum(
         try:
             with seeded("captum", device=x.device):  # several methods draw from the global generators
                 np.random.seed(0)
-                maps = method(trace.model.module).attribute(
-                    x, target=None if one_logit else trace.y, **arguments
-                )
+                maps = method(trace.model.module).attribute(x, target=None if one_logit else trace.y, **arguments)
         finally:
             np.random.set_state(numpy_state)
         if one_logit:

@@ -41,9 +41,7 @@ class Explainer:
             maps = maps[:, None]
         if not isinstance(maps, Tensor) or maps.ndim != 4 or len(maps) != len(trace.x):
             got = tuple(maps.shape) if isinstance(maps, Tensor) else type(maps).__name__
-            raise ValueError(
-                f"{self.name} must return maps ({len(trace.x)}, C or 1, h, w), but returned {got}."
-            )
+            raise ValueError(f"{self.name} must return maps ({len(trace.x)}, C or 1, h, w), but returned {got}.")
         return maps
 
     def __call__(self, model: Any, x: Tensor, y: Any = None, **options: Any) -> Tensor:
@@ -66,9 +64,7 @@ class Explainer:
         return maps
 
     def __repr__(self) -> str:
-        return (
-            f"Explainer({self.name!r}{''.join(f', {key}={value!r}' for key, value in self.options.items())})"
-        )
+        return f"Explainer({self.name!r}{''.join(f', {key}={value!r}' for key, value in self.options.items())})"
 
 
 def explainer(function: Any = None, *, name: str | None = None, no_gradient: str | None = None) -> Any:
@@ -83,9 +79,7 @@ def explainer(function: Any = None, *, name: str | None = None, no_gradient: str
     if isinstance(function, Explainer):
         return function
     if not callable(function):
-        raise TypeError(
-            f"An explainer is a function of a trace, such as xk.explain.gradcam, not {function!r}."
-        )
+        raise TypeError(f"An explainer is a function of a trace, such as xk.explain.gradcam, not {function!r}.")
     return Explainer(function, name or getattr(function, "__name__", "explainer"), no_gradient)
 
 
@@ -98,21 +92,12 @@ def _checked_images(x: Any) -> Tensor:
     if not isinstance(x, Tensor):
         x = torch.from_numpy(as_numpy(x).copy())
     if x.ndim != 4:
-        raise ValueError(
-            f"Expected images (N, C, H, W), not {tuple(x.shape)}. For one image, write x[i:i+1]."
-        )
+        raise ValueError(f"Expected images (N, C, H, W), not {tuple(x.shape)}. For one image, write x[i:i+1].")
     return x / 255 if x.dtype == torch.uint8 else x
 
 
 def _checked_classes(y: Any, count: int, classes: int) -> Tensor:
     target = torch.as_tensor(y).reshape(-1)
-    if (
-        len(target) not in (1, count)
-        or target.is_floating_point()
-        or target.min() < 0
-        or target.max() >= classes
-    ):
-        raise ValueError(
-            f"y must be one class from 0 to {classes - 1}, or one for each of the {count} images."
-        )
+    if len(target) not in (1, count) or target.is_floating_point() or target.min() < 0 or target.max() >= classes:
+        raise ValueError(f"y must be one class from 0 to {classes - 1}, or one for each of the {count} images.")
     return target.long().expand(count)

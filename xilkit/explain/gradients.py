@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from xilkit.explain.base import explainer
 from xilkit.explain.trace import Trace
@@ -33,9 +33,9 @@ def influence(trace: Trace) -> Tensor:
 
 
 @contextmanager
-def all_weights(trace: Trace) -> Iterator[list[nn.Parameter]]:
+def all_weights(trace: Trace) -> Iterator[list[Tensor]]:
     """θ includes frozen weights, so that freezing a model does not change its explanation."""
-    weights = [weight for weight in trace.model.module.parameters() if weight.is_floating_point()]
+    weights: list[Tensor] = [weight for weight in trace.model.module.parameters() if weight.is_floating_point()]
     frozen = [weight for weight in weights if not weight.requires_grad]
     try:
         for weight in frozen:

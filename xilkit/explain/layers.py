@@ -118,9 +118,7 @@ def _without_bias(layer: Any, beta: Tensor) -> tuple[Tensor, Tensor | None]:
         bias = None if layer.bias is None else layer.bias.view(per_channel)
         return layer._conv_forward(beta, layer.weight, None), bias
     if layer.running_var is None:
-        raise ValueError(
-            f"Contextual decomposition has no rule for {layer}, which keeps no running statistics."
-        )
+        raise ValueError(f"Contextual decomposition has no rule for {layer}, which keeps no running statistics.")
     scale = (layer.running_var + layer.eps).rsqrt() * (layer.weight if layer.affine else 1)
     bias = (layer.bias if layer.affine else 0) - layer.running_mean * scale
     return beta * scale.view(per_channel), bias.view(per_channel)

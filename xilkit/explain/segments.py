@@ -26,9 +26,7 @@ def segment(image: Tensor, how: Any = "auto") -> Tensor:
         how = SEGMENTERS[one_of("segments", how, ["auto", *SEGMENTERS])]
     labels = torch.as_tensor(how(image.detach().cpu()) if callable(how) else how).squeeze()
     if labels.shape != image.shape[1:]:
-        raise ValueError(
-            f"The segments are {tuple(labels.shape)}, but the image is {tuple(image.shape[1:])}."
-        )
+        raise ValueError(f"The segments are {tuple(labels.shape)}, but the image is {tuple(image.shape[1:])}.")
     return labels.unique(return_inverse=True)[1].to(image.device)
 
 

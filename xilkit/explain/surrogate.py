@@ -18,9 +18,7 @@ RIDGE = 1.0
 
 
 @explainer(name="LIME", no_gradient="it is a regression fitted to sampled predictions, and has no gradient")
-def lime(
-    trace: Trace, segments: Any = "auto", samples: int = 500, hide: float = 0.0, seed: int = 0
-) -> Tensor:
+def lime(trace: Trace, segments: Any = "auto", samples: int = 500, hide: float = 0.0, seed: int = 0) -> Tensor:
     """(N, 1, H, W): each pixel gets its segment's weight in the linear model of the probability p_y.
 
     segments: "auto", "grid", "superpixels", "quickshift" or your own; see `segments.segment`

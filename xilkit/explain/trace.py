@@ -21,9 +21,7 @@ class Trace:
     trace.model    images -> logits, for further passes
     """
 
-    def __init__(
-        self, model: Classifier, x: Tensor, y: Tensor | None = None, *, training: bool = False
-    ) -> None:
+    def __init__(self, model: Classifier, x: Tensor, y: Tensor | None = None, *, training: bool = False) -> None:
         self.model = model
         self.x = x.detach().requires_grad_()
         self.training = training
@@ -52,18 +50,14 @@ class Trace:
         if not output.requires_grad:  # such as a model that returns a constant
             return tuple(torch.zeros_like(tensor) for tensor in of)
         return torch.autograd.grad(
-            output.sum(),
-            of,
-            retain_graph=True,
-            create_graph=self.training or keep_graph,
-            materialize_grads=True,
+            output.sum(), of, retain_graph=True, create_graph=self.training or keep_graph, materialize_grads=True
         )
 
     def features(self, layer: str | nn.Module | None = None) -> Tensor | None:
         """(N, F, h, w): the output of `layer`, by default of the last convolution; None if there is none."""
         if isinstance(layer, str):
             layers = dict(self.model.module.named_modules())
-            layer = layers[one_of("layer", layer, filter(None, layers))]
+            return self.features(layers[one_of("layer", layer, filter(None, layers))])
         watched = self.model.last_convolution if layer is None else layer
         if not self.has_run or watched is not self._watched:
             self.run(watch=watched)

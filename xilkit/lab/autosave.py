@@ -57,9 +57,7 @@ class Autosave:
             with replacing(self.path) as file:
                 labfile.write(file, self.task, ours)
         except OSError as error:
-            self.notice = (
-                f"Your work is not being saved to {self.path} ({error.strerror}). Use Download to keep it."
-            )
+            self.notice = f"Your work is not being saved to {self.path} ({error.strerror}). Use Download to keep it."
             self.failed = True
             return ours
         self.failed = False

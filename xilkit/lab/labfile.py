@@ -41,9 +41,7 @@ def write(file: IO[bytes], task: Task, contents: Contents) -> None:
         corrections, rows = [], []
         masks: list[np.ndarray] = []
         for index, correction in contents.corrections.items():
-            entry = {"index": index} | {
-                key: getattr(correction, key) for key in ("label", "certainty", "simulated")
-            }
+            entry = {"index": index} | {key: getattr(correction, key) for key in ("label", "certainty", "simulated")}
             for kind in KINDS:
                 mask = getattr(correction, kind)
                 entry[kind] = None if mask is None else len(masks)
@@ -56,13 +54,7 @@ def write(file: IO[bytes], task: Task, contents: Contents) -> None:
                 for place, array in enumerate(getattr(row, group).values()):
                     put(f"rows/{position}/{group}/{place}", array)
         about = {"name": task.name, "fingerprint": task.fingerprint, "shape": task.shape}
-        document = {
-            "format": FORMAT,
-            "version": VERSION,
-            "task": about,
-            "corrections": corrections,
-            "rows": rows,
-        }
+        document = {"format": FORMAT, "version": VERSION, "task": about, "corrections": corrections, "rows": rows}
         archive.writestr("lab.json", json.dumps(document), zipfile.ZIP_DEFLATED)
 
 
@@ -117,17 +109,11 @@ def _correction(entry: dict[str, Any], masks: np.ndarray, task: Task) -> tuple[i
     wrong, right = (
         None
         if entry[kind] is None
-        else torch.from_numpy(
-            np.unpackbits(masks[entry[kind]])[: height * width].reshape(1, height, width) > 0
-        )
+        else torch.from_numpy(np.unpackbits(masks[entry[kind]])[: height * width].reshape(1, height, width) > 0)
         for kind in KINDS
     )
-    label = (
-        None if entry["label"] is None else whole_number("label", entry["label"], 0, len(task.classes) - 1)
-    )
-    correction = Correction(
-        wrong, right, label, number("certainty", entry["certainty"], 1), bool(entry["simulated"])
-    )
+    label = None if entry["label"] is None else whole_number("label", entry["label"], 0, len(task.classes) - 1)
+    correction = Correction(wrong, right, label, number("certainty", entry["certainty"], 1), bool(entry["simulated"]))
     return whole_number("index", entry["index"], 0, len(task.train) - 1), correction
 
 
@@ -137,10 +123,7 @@ def _row(entry: dict[str, Any], archive: zipfile.ZipFile, position: int, task: T
     row.scores = _numbers(entry["scores"])
     row.records = [_numbers(record) for record in entry["records"]]
     row.maps, row.weights = (
-        {
-            str(key): _array(archive, f"rows/{position}/{group}/{place}")
-            for place, key in enumerate(entry[group])
-        }
+        {str(key): _array(archive, f"rows/{position}/{group}/{place}") for place, key in enumerate(entry[group])}
         for group in ARRAYS
     )
     if any(maps.shape[1:] != (1, *task.shape[1:]) for maps in row.maps.values()):

@@ -30,20 +30,14 @@ ADVICE = {
 
 
 class Menu:
-    def __init__(
-        self, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]
-    ) -> None:
+    def __init__(self, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]) -> None:
         self.scored = as_explainers(dict.fromkeys([*EXPLAINERS, *explainers]))
-        shown = as_explainers(
-            dict.fromkeys([*self.scored, explain.influence, explain.contextual_decomposition])
-        )
+        shown = as_explainers(dict.fromkeys([*self.scored, explain.influence, explain.contextual_decomposition]))
         self.explainers = {explainer.name: explainer for explainer in shown}
         self.named: dict[str, Callable[[], Strategy]] = dict(STRATEGIES)
         for strategy in strategies:
             if not isinstance(strategy, Strategy):
-                raise TypeError(
-                    f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}."
-                )
+                raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
             name = strategy.name
             while name in self.named:
                 name += " (yours)"
@@ -57,9 +51,7 @@ class Menu:
     def strategy(self, names: Iterable[str], strength: float | str | None = None) -> Strategy:
         """The sum of the named strategies. A strength fixes λ for each of their loss terms."""
         makers = self.named | self.pairs
-        parts = [
-            copy.copy(part) for name in names for part in makers[one_of("strategy", name, makers)]().parts
-        ]
+        parts = [copy.copy(part) for name in names for part in makers[one_of("strategy", name, makers)]().parts]
         if isinstance(strength, str):
             strength = None if strength.strip().lower() in ("", "auto") else strength
         if strength is not None:

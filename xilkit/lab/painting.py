@@ -22,9 +22,7 @@ class Painting:
         places = torch.tensor(list(pixels), dtype=torch.long)
         if ((places < 0) | (places >= height * width)).any():
             raise ValueError(f"A stroke must stay inside the image's {height}×{width} pixels.")
-        stroke = (
-            torch.zeros(height * width, dtype=torch.bool).index_fill(0, places, True).view(1, height, width)
-        )
+        stroke = torch.zeros(height * width, dtype=torch.bool).index_fill(0, places, True).view(1, height, width)
         old, masks = self.feedback.get(index, Correction()), {}
         for kind in KINDS:
             mask = torch.zeros_like(stroke) if getattr(old, kind) is None else getattr(old, kind)

@@ -22,20 +22,16 @@ STARTS = {"model": "the starting model", "scratch": "scratch"}
 
 
 class Results:
-    def __init__(
-        self, task: Task, model: nn.Module, explainers: list[Explainer], rows: list[Row], seed: int
-    ) -> None:
+    def __init__(self, task: Task, model: nn.Module, explainers: list[Explainer], rows: list[Row], seed: int) -> None:
         self.task, self.explainers, self.rows, self.seed = task, explainers, rows, seed
         self.starts = {"model": copy.deepcopy(model).eval(), "scratch": _forget(model, seed)}
-        self.origins = {
-            name: f"{fingerprint(weights_of(start))}-{seed}" for name, start in self.starts.items()
-        }
+        self.origins = {name: f"{fingerprint(weights_of(start))}-{seed}" for name, start in self.starts.items()}
         self.control_in_training: Trainer | None = None
         self._failed: set[tuple[str, str]] = set()
         origin = self.origins["model"]
-        self.first = next(
-            (row for row in rows if row.kind == "start" and row.origin == origin), None
-        ) or self._add(Row("start", "starting model", origin, weights=weights_of(model)))
+        self.first = next((row for row in rows if row.kind == "start" and row.origin == origin), None) or self._add(
+            Row("start", "starting model", origin, weights=weights_of(model))
+        )
 
     def _add(self, row: Row) -> Row:
         while any(other.name == row.name for other in self.rows):
@@ -46,19 +42,14 @@ class Results:
     def merge(self, rows: list[Row]) -> None:
         """Add the rows that we lack. Starting models and controls that we have are not repeated."""
         for row in rows:
-            same = (
-                o.id == row.id or (o.kind == row.kind != "run" and o.schedule == row.schedule)
-                for o in self.rows
-            )
+            same = (o.id == row.id or (o.kind == row.kind != "run" and o.schedule == row.schedule) for o in self.rows)
             if not any(same):
                 self._add(row)
 
     def model(self, row: Row) -> nn.Module | None:
         """None for a row from a file whose network was another."""
         model = copy.deepcopy(self.starts["model"])
-        if {k: v.shape for k, v in row.weights.items()} != {
-            k: v.shape for k, v in model.state_dict().items()
-        }:
+        if {k: v.shape for k, v in row.weights.items()} != {k: v.shape for k, v in model.state_dict().items()}:
             return None
         model.load_state_dict({name: torch.from_numpy(array) for name, array in row.weights.items()})
         return model
@@ -74,34 +65,21 @@ class Results:
 
     def add_run(self, trainer: Trainer, start: str, feedback: Feedback, settings: str) -> Row:
         number = 1 + max(
-            (int(row.name.split(".")[0]) for row in self.rows if row.name.split(".")[0].isdecimal()),
-            default=0,
+            (int(row.name.split(".")[0]) for row in self.rows if row.name.split(".")[0].isdecimal()), default=0
         )
         row = self._trained("run", f"{number}. {trainer.run.strategy}", trainer, start)
-        row.round, row.taught, row.settings = (
-            self.round_of(feedback),
-            feedback_fingerprint(feedback),
-            settings,
-        )
+        row.round, row.taught, row.settings = (self.round_of(feedback), feedback_fingerprint(feedback), settings)
         return self._add(row)
 
     def _trained(self, kind: str, name: str, trainer: Trainer, start: str) -> Row:
         run = trainer.finish()
         details: dict[str, Any] = {key: value for key, value in vars(run).items() if key != "model"}
         return Row(
-            kind,
-            name,
-            self.origins[start],
-            start,
-            planned=trainer.total,
-            weights=weights_of(run.model),
-            **details,
+            kind, name, self.origins[start], start, planned=trainer.total, weights=weights_of(run.model), **details
         )
 
     def control_of(self, row: Row) -> Row | None:
-        return next(
-            (other for other in self.rows if other.kind == "control" and other.schedule == row.schedule), None
-        )
+        return next((other for other in self.rows if other.kind == "control" and other.schedule == row.schedule), None)
 
     def remove(self, row: Row) -> None:
         """With its control, unless another run needs that."""

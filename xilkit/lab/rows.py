@@ -47,10 +47,7 @@ class Row:
 
 def weights_of(model: nn.Module) -> dict[str, np.ndarray]:
     tensors = model.state_dict().items()
-    return {
-        name: (t.float() if t.dtype == torch.bfloat16 else t).detach().cpu().numpy().copy()
-        for name, t in tensors
-    }
+    return {name: (t.float() if t.dtype == torch.bfloat16 else t).detach().cpu().numpy().copy() for name, t in tensors}
 
 
 def fingerprint(arrays: dict[str, np.ndarray]) -> str:

@@ -68,9 +68,7 @@ class Workbench:
             page %= max(1, -(-len(images) // STRIP))
             strip = list(images[page * STRIP : (page + 1) * STRIP])
         if not strip:
-            raise ValueError(
-                "Nothing is painted yet." if selector == "painted" else "No images are left to ask about."
-            )
+            raise ValueError("Nothing is painted yet." if selector == "painted" else "No images are left to ask about.")
         self.selector, self.page = selector, page
         self.ask(strip)
 
@@ -115,9 +113,7 @@ class Workbench:
     def annotate(self, index: int, label: int | None, certainty: float) -> None:
         checked = Feedback(self.task).add(index, label=label, certainty=certainty)[index]
         label = None if checked.label == self.task.train.y[index] else checked.label
-        self.add(
-            {index: replace(self.feedback.get(index, checked), label=label, certainty=checked.certainty)}
-        )
+        self.add({index: replace(self.feedback.get(index, checked), label=label, certainty=checked.certainty)})
 
     def add(self, corrections: Mapping[int, Correction | None]) -> None:
         if isinstance(corrections, Feedback):
@@ -151,9 +147,7 @@ class Workbench:
         if not isinstance(strategy, Strategy):
             strategy = self.menu.strategy(strategy, strength)
         if steps is not None:
-            steps = whole_number(
-                "Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000
-            )
+            steps = whole_number("Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000)
         feedback, model = self.feedback.copy(), self.results.starts[one_of("start", start, STARTS)]
         trainer = Trainer(model, self.task, feedback, strategy, seed=self.seed, steps=steps)
         fixed = {f"λ = {each.term.strength:g}" for each in trainer.objective.strengths if not each.automatic}

@@ -90,14 +90,10 @@ class Classifier:
                     failure = error
                     continue
                 if output.ndim > 2 and output.shape[2:].numel() > 1:
-                    raise ValueError(
-                        f"The model must return logits (N, K), but returns {tuple(output.shape)}."
-                    )
+                    raise ValueError(f"The model must return logits (N, K), but returns {tuple(output.shape)}.")
                 _refuse_probabilities(output, one_logit=output.numel() == len(x))
                 return channels_last, output.numel() // len(x), convolutions[-1]
-        raise ValueError(
-            f"The model cannot read images of shape {tuple(x.shape[1:])}: {failure}"
-        ) from failure
+        raise ValueError(f"The model cannot read images of shape {tuple(x.shape[1:])}: {failure}") from failure
 
     @cached_property
     def graph(self) -> fx.GraphModule:

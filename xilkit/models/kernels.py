@@ -12,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd import Function
+from torch.nn.grad import conv2d_weight
 from torch.overrides import TorchFunctionMode
 
 IMAGE, WEIGHT, OUTPUT = range(3)
@@ -36,7 +37,7 @@ class Convolution(Function):
         if output is None:
             return F.conv2d(image, weight, bias, *options)
         if weight is None:
-            return torch.nn.grad.conv2d_weight(image, shapes[WEIGHT], output, *options)
+            return conv2d_weight(image, shapes[WEIGHT], output, *options)
         return _image_gradient(shapes[IMAGE], weight, output, options)
 
     @staticmethod
@@ -92,9 +93,7 @@ class Winners(Function):
     """
 
     @staticmethod
-    def forward(
-        ctx: Any, values: Tensor, pick: bool, second_won: Any, known: list[Tensor] | None = None
-    ) -> Tensor:
+    def forward(ctx: Any, values: Tensor, pick: bool, second_won: Any, known: list[Tensor] | None = None) -> Tensor:
         ctx.pick, ctx.second_won = pick, second_won
         if known:
             return known[0]
@@ -117,13 +116,7 @@ class Winners(Function):
 
 
 def _is_halving(
-    input: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
-    dilation: Any = 1,
-    *_: Any,
-    **__: Any,
+    input: Tensor, kernel_size: Any, stride: Any = None, padding: Any = 0, dilation: Any = 1, *_: Any, **__: Any
 ) -> bool:
     even = input.ndim == 4 and input.shape[2] % 2 == input.shape[3] % 2 == 0
     usual = _pairs(kernel_size, stride or kernel_size, padding, dilation) == [(2, 2), (2, 2), (0, 0), (1, 1)]
@@ -140,9 +133,7 @@ def max_pool_winners(input: Tensor, *args: Any, **options: Any) -> tuple[Tensor,
         first, second = _halves(pooled, dim)
         pooled = torch.maximum(first, second)
         second_won.append((dim, torch.gt(second, first, out=torch.empty_like(pooled))))
-    return Winners.apply(input, True, second_won, [pooled]), lambda values: Winners.apply(
-        values, True, second_won
-    )
+    return Winners.apply(input, True, second_won, [pooled]), lambda values: Winners.apply(values, True, second_won)
 
 
 def _max_pool2d(input: Tensor, *args: Any, **options: Any) -> Tensor:
@@ -172,9 +163,9 @@ class FastKernels(TorchFunctionMode):
 
     def __init__(self, for_explaining: bool) -> None:
         super().__init__()
-        self.replacements: dict[Any, Callable[..., Tensor]] = {F.max_pool2d: _max_pool2d}
+        self.replacements: dict[Any, Any] = {F.max_pool2d: _max_pool2d}
         if for_explaining:  # for the cross-entropy alone, PyTorch's own convolution is as fast
-            self.replacements[F.conv2d] = _conv2d
+            self.replacements |= {F.conv2d: _conv2d}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.replacements.get(func, func)(*args, **(kwargs or {}))

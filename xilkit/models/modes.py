@@ -20,9 +20,7 @@ def is_steady(model: Classifier, sample: Tensor) -> bool:
     """Whether both modes compute the same. If so, one pass can serve the answer and the explanation."""
     start_training(model.module)
     random_or_batch_dependent = (_NormBase, nn.modules.dropout._DropoutNd)
-    if any(
-        isinstance(layer, random_or_batch_dependent) and layer.training for layer in model.module.modules()
-    ):
+    if any(isinstance(layer, random_or_batch_dependent) and layer.training for layer in model.module.modules()):
         return False
     x = model.place(sample[:4])
     with seeded("steady", device=model.device), torch.no_grad():  # F.dropout leaves no layer to find

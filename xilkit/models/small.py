@@ -7,7 +7,7 @@ from collections import OrderedDict
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from xilkit.datasets.task import Task
 from xilkit.files import bundled
@@ -22,14 +22,26 @@ def lesson_cnn(task: Task, seed: int = 0) -> nn.Sequential:
         return _cnn(first, second, nn.Linear(16 * (height // 4) * (width // 4), 64), len(task.classes))
 
 
-def paper_cnn(task: Task, seed: int = 0) -> nn.Sequential:
-    """The network of Friedrich et al. It barely sees the corners, and takes many epochs to be fooled."""
+def paper_cnn(task: Task, seed: int = 0, *, white: float = 1) -> nn.Sequential:
+    """The network of Friedrich et al. It barely sees the corners, and takes many epochs to be fooled.
+
+    With white=255 it first scales the pixels to 0–255, as their code has them. It is then fooled sooner.
+    """
     channels, height, width = _shape(task, smallest=16)
     with seeded(seed, "weights"):
         first, second = nn.Conv2d(channels, 20, 5), nn.Conv2d(20, 50, 5)
-        return _cnn(
-            first, second, nn.Linear(50 * (height // 4 - 3) * (width // 4 - 3), 256), len(task.classes)
-        )
+        hidden = nn.Linear(50 * (height // 4 - 3) * (width // 4 - 3), 256)
+        model = _cnn(first, second, hidden, len(task.classes))
+    return model if white == 1 else _named(scale=Scale(white), **dict(model.named_children()))
+
+
+class Scale(nn.Module):
+    def __init__(self, factor: float) -> None:
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.factor
 
 
 def mlp(task: Task, seed: int = 0) -> nn.Sequential:

@@ -82,19 +82,13 @@ class Feedback(Mapping[int, Correction]):
         return Feedback(self.task).update(self)
 
     def without_masks(self) -> "Feedback":
-        labels = {
-            i: Correction(label=c.label, simulated=c.simulated)
-            for i, c in self.items()
-            if c.label is not None
-        }
+        labels = {i: Correction(label=c.label, simulated=c.simulated) for i, c in self.items() if c.label is not None}
         return Feedback(self.task).update(labels)
 
     def labels(self, task: Task) -> Tensor:
         """(N,): the task's training labels, corrected; -1 where there is none."""
         labels = task.train.y.clone()
-        given = {
-            index: correction.label for index, correction in self.items() if correction.label is not None
-        }
+        given = {index: correction.label for index, correction in self.items() if correction.label is not None}
         labels[list(given)] = torch.tensor(list(given.values()), dtype=torch.long)
         return labels
 

@@ -54,9 +54,7 @@ def read_mask(path: PathLike, ink: str | None = None) -> Tensor:
                 if picture.width * picture.height > MAX_PIXELS:
                     raise ValueError(too_large)
                 lossy, ink = picture.format in ("JPEG", "MPO", "WEBP"), ink or picture.info.get("ink")
-                return torch.from_numpy(_marked(ImageOps.exif_transpose(picture), ink, str(path), lossy))[
-                    None
-                ]
+                return torch.from_numpy(_marked(ImageOps.exif_transpose(picture), ink, str(path), lossy))[None]
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
     except FileNotFoundError:
@@ -73,9 +71,7 @@ def write_mask(mask: Any, path: PathLike) -> None:
         Image.fromarray(as_mask(mask)[0].numpy().astype(np.uint8) * 255).save(file, "PNG", pnginfo=note)
 
 
-def _marked(
-    picture: Image.Image, ink: str | None = "light", name: str = "", lossy: bool = False
-) -> np.ndarray:
+def _marked(picture: Image.Image, ink: str | None = "light", name: str = "", lossy: bool = False) -> np.ndarray:
     """bool (H, W)"""
     if picture.mode.startswith(("I", "F")):  # 16 or 32 bits, which converting would clip
         light = np.asarray(picture)
@@ -86,9 +82,7 @@ def _marked(
             return _strong(alpha, lossy)
         # JPEG keeps brightness sharp, and smears colour.
         light = np.asarray(picture.convert("L")) if lossy else colours.max(axis=2)
-        if (
-            np.ptp(colours, axis=2).max() > 64 and (colours.min(axis=2) > 230).mean() > 0.5
-        ):  # colour on white paper
+        if np.ptp(colours, axis=2).max() > 64 and (colours.min(axis=2) > 230).mean() > 0.5:  # colour on white paper
             return _strong(255 - (light if lossy else colours.min(axis=2)), lossy)
     marked = _strong(light, lossy)
     edge = np.concatenate([marked[0], marked[-1], marked[:, 0], marked[:, -1]])
@@ -104,8 +98,6 @@ def _strong(values: np.ndarray, lossy: bool) -> np.ndarray:
     levels = np.unique(values).astype(float)
     if lossy and levels[-1] - levels[0] < 16:  # one flat colour, and compression noise
         return values > 127
-    if len(levels) == 1 or (
-        not lossy and len(levels) <= 4 and levels[0] == 0
-    ):  # classes or inks, with hard edges
+    if len(levels) == 1 or (not lossy and len(levels) <= 4 and levels[0] == 0):  # classes or inks, with hard edges
         return values > 0
     return values > (levels[0] + levels[-1]) / 2

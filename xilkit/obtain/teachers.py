@@ -49,9 +49,7 @@ def oracle(task: Task, indices: Iterable[int] | None = None, *, quality: str = "
     else:
         rows = [whole_number("An image's index", index, 0, len(train) - 1) for index in indices]
     chosen = torch.tensor(rows, dtype=torch.long)
-    wrong, right = (
-        None if mask is None else spoil(mask[chosen], chosen) for mask in (train.shortcut, train.object)
-    )
+    wrong, right = (None if mask is None else spoil(mask[chosen], chosen) for mask in (train.shortcut, train.object))
     if wrong is not None and right is not None:
         if quality == "arbitrary":  # the same patch for both, so let one lie at the top and one at the bottom
             right = right.flip(2)

@@ -135,7 +135,5 @@ class Loss(Term):
                 "Build them with trace.gradient(), without detach(), no_grad() or NumPy."
             )
         if step.is_first and not step.reaches_weights(maps):
-            raise ValueError(
-                f"No loss can be put on {self.explainer.name}: its maps do not depend on the weights."
-            )
+            raise ValueError(f"No loss can be put on {self.explainer.name}: its maps do not depend on the weights.")
         return self.penalty(maps, step.marks.mask(self.mask))

@@ -20,9 +20,7 @@ class OnGradCAM(Loss):
         **options: Any,
     ) -> None:
         if not isinstance(layer, str | None):
-            raise TypeError(
-                'Give the layer by its name, such as "conv1": training works on a copy of the model.'
-            )
+            raise TypeError('Give the layer by its name, such as "conv1": training works on a copy of the model.')
         cam = gradcam.using(layer=layer, constant_weights=constant_weights, signed=signed)
         super().__init__(cam, self.penalty, strength, name=self.name, **options)
 

@@ -22,12 +22,7 @@ class CDEP(Term):
     name, explanation = "CDEP", "decomposition"
 
     def __init__(
-        self,
-        strength: float | None = None,
-        *,
-        relu: str = "difference",
-        sigmoid: bool = False,
-        **options: Any,
+        self, strength: float | None = None, *, relu: str = "difference", sigmoid: bool = False, **options: Any
     ) -> None:
         super().__init__(strength, **options)
         self.relu, self.sigmoid = one_of("ReLU rule", relu, RELU_RULES), sigmoid

@@ -16,10 +16,7 @@ class RRR(Loss):
     """Right for the Right Reasons (Ross, Hughes and Doshi-Velez, 2017): P = Σ (M g)²."""
 
     default_balance = 0.75
-    paper_strength: ClassVar = {
-        "decoy_mnist": 10 * BATCH / WHITE**2,
-        "decoy_fashion_mnist": 100 * BATCH / WHITE**2,
-    }
+    paper_strength: ClassVar = {"decoy_mnist": 10 * BATCH / WHITE**2, "decoy_fashion_mnist": 100 * BATCH / WHITE**2}
 
     def __init__(self, strength: float | None = None, **options: Any) -> None:
         super().__init__(input_gradient, squared, strength, name="RRR", **options)

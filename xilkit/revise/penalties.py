@@ -32,9 +32,7 @@ class Penalty:
                 "Sum over dim=(1, 2, 3)."
             )
         if maps.requires_grad and not values.requires_grad:
-            raise ValueError(
-                f"{self.name} has no gradient. Avoid detach(), comparisons and NumPy on the maps."
-            )
+            raise ValueError(f"{self.name} has no gradient. Avoid detach(), comparisons and NumPy on the maps.")
         return values
 
 
@@ -50,9 +48,7 @@ def penalty(function: Any = None, *, mask: str = "wrong", name: str | None = Non
     if isinstance(function, Penalty):
         return function
     if not callable(function):
-        raise TypeError(
-            f"A penalty is a function of maps and masks, such as xk.revise.squared, not {function!r}."
-        )
+        raise TypeError(f"A penalty is a function of maps and masks, such as xk.revise.squared, not {function!r}.")
     return Penalty(function, name or getattr(function, "__name__", "penalty"), one_of("mask", mask, KINDS))
 
 

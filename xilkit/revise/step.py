@@ -28,9 +28,7 @@ class Marks:
     right_weight: Tensor
 
     @classmethod
-    def of(
-        cls, task: Task, feedback: Feedback, masked: dict[str, list[int]], device: torch.device
-    ) -> "Marks":
+    def of(cls, task: Task, feedback: Feedback, masked: dict[str, list[int]], device: torch.device) -> "Marks":
         """`masked` lists the images for each kind of mask that is needed."""
         indices = sorted(set().union(*masked.values()))
         blank = torch.zeros(1, *task.shape[1:], dtype=torch.bool)
@@ -39,9 +37,7 @@ class Marks:
             has = set(masked.get(kind, ()))
             masks = [getattr(feedback[index], kind) if index in has else blank for index in indices]
             columns[kind] = torch.stack(masks) if masks else blank[None][:0]
-            columns[f"{kind}_weight"] = torch.tensor(
-                [feedback[i].certainty if i in has else 0.0 for i in indices]
-            )
+            columns[f"{kind}_weight"] = torch.tensor([feedback[i].certainty if i in has else 0.0 for i in indices])
         return cls(**{name: column.to(device) for name, column in columns.items()})
 
     def __getitem__(self, rows: Tensor) -> "Marks":

@@ -108,9 +108,7 @@ class Lab(Widget):
             while bench.busy:
                 bench.work()
             rows = bench.results.rows
-            return pd.DataFrame(
-                [{"feedback": r.feedback, **r.scores} for r in rows], index=[r.name for r in rows]
-            )
+            return pd.DataFrame([{"feedback": r.feedback, **r.scores} for r in rows], index=[r.name for r in rows])
 
     def ask(self, indices: Iterable[int]) -> None:
         """Put these training images in the strip."""
@@ -125,13 +123,9 @@ class Lab(Widget):
     def obtain(self, task: Task, indices: list[int], predictions: Tensor, maps: Tensor) -> Feedback:
         """The Lab as the Obtain step of `xk.loop.xil`: what is painted on these images."""
         self.feedback.check_fits(task)
-        return Feedback(task).update(
-            {index: self.feedback[index] for index in indices if index in self.feedback}
-        )
+        return Feedback(task).update({index: self.feedback[index] for index in indices if index in self.feedback})
 
-    def train(
-        self, strategy: Strategy | str = "Transplant", *, start: str = "model", steps: int | None = None
-    ) -> Run:
+    def train(self, strategy: Strategy | str = "Transplant", *, start: str = "model", steps: int | None = None) -> Run:
         """Press Train, and wait for the run. `start` is "model" or "scratch"."""
         with self._updating() as bench:
             bench.begin([strategy] if isinstance(strategy, str) else strategy, start=start, steps=steps)
@@ -173,17 +167,13 @@ class Lab(Widget):
                     self._stroke = arguments[0]
                     bench.paint(*arguments[1:])
                 elif command == "download":
-                    self.send(
-                        {"name": bench.autosave.path.name, "data": base64.b64encode(bench.export()).decode()}
-                    )
+                    self.send({"name": bench.autosave.path.name, "data": base64.b64encode(bench.export()).decode()})
                 elif command == "upload":
                     self._receive_piece(*arguments)
                 elif command in COMMANDS:  # any other, such as "dismiss", only clears the notice
                     getattr(bench, command)(*arguments)
             except Exception as error:
-                bench.notice = (
-                    str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
-                )
+                bench.notice = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
 
     def _receive_piece(self, name: str, offset: int, size: int, data: str) -> None:
         """Files come in pieces, since servers limit the size of one message."""
@@ -207,17 +197,13 @@ class Lab(Widget):
             self._strip = panels.strip(bench)
             self._marks = panels.marks(bench) | {"stroke": self._stroke}
             self._progress = panels.progress(bench) | {"tick": self._tick}
-            saving = (
-                "Not saved: use Download" if bench.autosave.failed else f"Saves to {bench.autosave.path.name}"
-            )
+            saving = "Not saved: use Download" if bench.autosave.failed else f"Saves to {bench.autosave.path.name}"
             self._status = {"notice": bench.notice or bench.autosave.notice, "file": saving}
 
     def _still_picture(self) -> dict[str, Any]:
         with self._lock:
             figure = plots.explanations(self._bench.model, self._bench.task.train.x[self._bench.strip[:6]])
-        figure.suptitle(
-            "A still picture of the Lab's images. Run the notebook to paint and train.", fontsize=9
-        )
+        figure.suptitle("A still picture of the Lab's images. Run the notebook to paint and train.", fontsize=9)
         return {"image/png": base64.b64encode(plots.png(figure)).decode()}
 
     def __repr__(self) -> str:

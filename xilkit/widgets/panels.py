@@ -61,9 +61,7 @@ def strip(bench: Workbench) -> Json:
             if bench.feedback[index].simulated
             else "painted",
         }
-        for index, image, prediction in zip(
-            bench.strip, x, metrics.predict(bench.model, x).tolist(), strict=True
-        )
+        for index, image, prediction in zip(bench.strip, x, metrics.predict(bench.model, x).tolist(), strict=True)
     ]
     runs = {row.round: row for row in bench.results.rows if row.kind == "run"}
     return {
@@ -121,9 +119,7 @@ def progress(bench: Workbench) -> Json:
     if training := bench.training:
         run, total = training.trainer.run, training.trainer.total
         name, steps, records = run.strategy, run.steps, run.records
-        control = results.control_of(
-            Row("run", "", results.origins[training.start], steps=total, planned=total)
-        )
+        control = results.control_of(Row("run", "", results.origins[training.start], steps=total, planned=total))
         status = f"Training: step {steps} of {total}"
     else:
         row = bench.viewed

@@ -7,15 +7,13 @@ import xilkit as xk
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 LAB = "import xilkit as xk\nlab = xk.Lab(xk.datasets.decoy_mnist(), file='work.xilkit')\nlab"
-PIXELS = "print({i: [m is not None and m[0].nonzero().tolist() for m in (c.wrong, c.right)] for i, c in lab.feedback.items()})"
+PIXELS = """pixels = lambda mask: mask is not None and mask[0].nonzero().tolist()
+print({i: [pixels(c.wrong), pixels(c.right)] for i, c in lab.feedback.items()})"""
 
 
 def test_five_masks_repair_the_model_and_nothing_is_lost(serve, mnist):
     notebook = serve.open(
-        [
-            LAB,
-            "print(all(c.wrong.equal(lab.feedback.task.train.shortcut[i]) for i, c in lab.feedback.items()))",
-        ]
+        [LAB, "print(all(c.wrong.equal(lab.feedback.task.train.shortcut[i]) for i, c in lab.feedback.items()))"]
     )
     notebook.run(0)
     lab = notebook.lab
