@@ -34,7 +34,7 @@ def overlay(image: Tensor, map: Tensor | None = None) -> np.ndarray:
 
 
 def peak(map: Tensor) -> str:
-    largest = map.abs().max().item()
+    largest = map.float().abs().max().item()
     return "blank map" if largest == 0 else f"max {largest:.2g}"
 
 

@@ -42,7 +42,7 @@ def png(figure: Figure) -> bytes:
 
 def label(text: Any, width: int = 18) -> str:
     """Wrapped, and with no $ for Matplotlib to read as a formula."""
-    return textwrap.fill(str(text), width, max_lines=4).replace("$", r"\$")
+    return textwrap.fill(str(text), width, max_lines=4, break_long_words=len(str(text)) > 24).replace("$", r"\$")
 
 
 def _picture(axes: Axes, image: Tensor, map: Tensor | None = None) -> None:
@@ -125,7 +125,7 @@ def comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x:
             _picture(axes, x[image], maps[run][name][image] if name else None)
             if run == table.index[0]:
                 axes.set_title(label(name, 13), fontsize=9)
-        line[0].set_ylabel(label(run), rotation=0, ha="right", va="center", fontsize=9, fontweight="bold")
+        line[0].set_ylabel(label(run), rotation=0, ha="right", va="center", fontsize=9, fontweight="bold", labelpad=10)
     if scored:
         grid[0, 0].set_title("wr (%); the black tick is chance", fontsize=9)
     figure.supxlabel(KEY, fontsize=8)

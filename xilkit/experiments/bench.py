@@ -67,8 +67,9 @@ def bench(
     return _gather(name, preset, plan, made)
 
 
-def stored(store: Store) -> list[Outcome]:
-    """Each experiment that the store has runs of its own for, as far as they go."""
+def stored(results: PathLike = "xilkit-results") -> list[Outcome]:
+    """Each experiment that a results folder has runs of its own for, as far as they go. It trains nothing."""
+    store = Store(results)
     found = [result["settings"] for result in store]
     outcomes = []
     for preset in SEEDS:
@@ -78,12 +79,12 @@ def stored(store: Store) -> list[Outcome]:
         in_main: set[Settings] = set()
         for name, experiment in EXPERIMENTS.items():
             plan = _plan(name, preset, list(DATASETS), list(experiment.methods), seeds, lengths)
-            results = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
+            made = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
             # Runs shared with the main table count only for the seeds that this experiment was itself run with.
-            own = {(settings.seed, settings.length) for settings in results if settings not in in_main}
-            if plan := [e for e in plan if e.settings in results and (e.settings.seed, e.settings.length) in own]:
-                outcomes.append(_gather(name, preset, plan, results))
-            in_main = in_main if name != "main" else set(results)
+            own = {(settings.seed, settings.length) for settings in made if settings not in in_main}
+            if plan := [e for e in plan if e.settings in made and (e.settings.seed, e.settings.length) in own]:
+                outcomes.append(_gather(name, preset, plan, made))
+            in_main = in_main if name != "main" else set(made)
     return outcomes
 
 

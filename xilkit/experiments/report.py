@@ -30,7 +30,7 @@ def section(outcome: Outcome, caption: str) -> str:
 
 def report(results: PathLike = "xilkit-results", output: PathLike = "report.html") -> Path:
     store = Store(results)
-    outcomes = stored(store)
+    outcomes = stored(results)
     if not outcomes:
         raise ValueError(f"There are no results in {store.folder}. Make some with `xilkit bench main`.")
     made_with = {f"{r['device']}, torch {r['versions']['torch']}" for r in store if "device" in r}
