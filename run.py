@@ -1,6 +1,6 @@
 """Set xilkit up in .venv, and use it. This needs Python 3.11 or newer, and nothing else.
 
-python run.py lab            open lesson 01 in JupyterLab; further options go to JupyterLab
+python run.py lab            open lesson 01 in JupyterLab; a notebook's path or options go to JupyterLab
 python run.py test           lint, types, unit tests, lessons, browser tests, installs
 python run.py test --quick   lint and the quick unit tests
 """
@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CPU_BUILDS = "https://download.pytorch.org/whl/cpu"
+FIRST_LESSON = "notebooks/01_catch_a_cheating_model.ipynb"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -73,7 +74,8 @@ def main() -> None:
         sys.exit(f"xilkit needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
     install(arguments.command, arguments.cpu)
     if arguments.command == "lab":
-        python("-m", "jupyterlab", "notebooks/01_catch_a_cheating_model.ipynb", *options)
+        named = any(option.endswith(".ipynb") for option in options)
+        python("-m", "jupyterlab", *([] if named else [FIRST_LESSON]), *options)
     else:
         test(arguments.quick, options)
 

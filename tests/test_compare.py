@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import nbclient
+import nbformat
 import pytest
 import torch
 
@@ -31,6 +33,15 @@ def test_a_task_without_masks_gets_accuracy_and_maps(small, fooled):
     result = xk.compare({"model": fooled}, task, [xk.explain.gradcam])
     assert list(result.table) == ["feedback", "test_accuracy", "worst_group_accuracy"]
     assert "<img" in result._repr_html_()
+
+
+@pytest.mark.slow
+def test_a_notebook_shows_a_comparison_once_whether_or_not_it_is_assigned():
+    call = "xk.compare({'a': xk.models.fooled(task)}, task, images=1"
+    cells = ["import xilkit as xk; task = xk.datasets.decoy_mnist()", f"result = {call})", f"{call})", "result"]
+    cells.append(f"quiet = {call}, show=False)")
+    notebook = nbclient.execute(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))))
+    assert [str(cell.outputs).count("<table") for cell in notebook.cells] == [0, 1, 1, 1, 0]
 
 
 @pytest.mark.slow

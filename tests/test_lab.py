@@ -231,6 +231,15 @@ def test_format_version_1_opens_whole(mnist):
     assert xk.metrics.accuracy(run, mnist.test) == pytest.approx(lab.table.loc["1. RRR", "test_accuracy"], abs=0.2)
 
 
+def test_a_task_of_ones_own_in_colour_and_not_square(small):
+    x = small.train.x[:20, :, 4:20].expand(-1, 3, -1, -1)
+    task = xk.datasets.from_arrays(x, ["cat", "dog"] * 10, x[:2], ["cat", "dog"], name="my/pets")
+    lab = painted(task, None, model=xk.models.lesson_cnn(task))
+    lab.train("RRR-G", start="scratch", steps=2)
+    assert lab.table["test_accuracy"].notna().sum() == 3 and "wr_LIME" not in lab.table
+    assert len(lab._marks["mask"]) == 16 * 28 and len(list(Path().glob("my_pets-*.xilkit"))) == 1
+
+
 def test_the_lab_is_the_loops_teacher(task, fooled):
     lab = painted(task)
     (only,) = xk.loop.xil(fooled, task, select=xk.select.manual([2, 3]), obtain=lab.obtain, steps=1)

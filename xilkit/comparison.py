@@ -2,6 +2,7 @@
 
 import base64
 import html
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,7 +35,7 @@ LEGEND = (
 
 @dataclass(repr=False, eq=False)
 class Comparison:
-    """As a cell's last value it shows itself.
+    """The result of `compare`. As a cell's last value it shows itself.
 
     table: a row for each run. Besides `test_accuracy`, `worst_group_accuracy` and `flip_rate`, it has
            `wr_NAME`, `chance_NAME`, `left_out_NAME` and `mass_NAME` for each explainer.
@@ -44,6 +45,7 @@ class Comparison:
     table: pd.DataFrame
     maps: dict[str, dict[str, Tensor]]
     sample: Split
+    _shown_in_cell: int | None = None
 
     @cached_property
     def figure(self) -> Figure:
@@ -52,6 +54,16 @@ class Comparison:
     def __repr__(self) -> str:
         shown = [column for column in self.table if not column.startswith(("mass_", "left_out_"))]
         return self.table[shown].round(1).to_string()
+
+    def _ipython_display_(self) -> None:
+        """At most once in a cell, since `compare` shows its result even when that is assigned to a name."""
+        from IPython import get_ipython
+        from IPython.display import display
+
+        cell = get_ipython().execution_count
+        if cell != self._shown_in_cell:
+            self._shown_in_cell = cell
+            display({"text/html": self._repr_html_(), "text/plain": repr(self)}, raw=True)
 
     def _repr_html_(self) -> str:
         names = [column.removeprefix("wr_") for column in self.table if column.startswith("wr_")]
@@ -84,11 +96,11 @@ def compare(
     explainers: Iterable[Explainer] = EXPLAINERS,
     *,
     images: int = IMAGES,
-    split: str = "test",
+    split: str = "test", show: bool = True,
 ) -> Comparison:
     """Score Runs or models, by name. wr is taken on the split's first `images` images, the rest on all of it.
 
-    While you are still choosing settings, pass split="val".
+    While you are still choosing settings, pass split="val". In a notebook the result is shown, unless show=False.
     """
     if not isinstance(runs, Mapping) or not runs:
         raise ValueError('Give the runs by name, such as compare({"before": fooled, "after": fixed}, task).')
@@ -100,4 +112,7 @@ def compare(
             row, all_maps = drain(scoring(run, task, data, explainers, images))
         rows.append({"feedback": getattr(run, "feedback", ""), **row})
         maps[name] = {explainer: each[:PICTURES].clone() for explainer, each in all_maps.items()}
-    return Comparison(pd.DataFrame(rows, index=list(runs)), maps, data[: min(PICTURES, images)])
+    result = Comparison(pd.DataFrame(rows, index=list(runs)), maps, data[: min(PICTURES, images)])
+    if show and "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
+        result._ipython_display_()
+    return result

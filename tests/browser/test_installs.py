@@ -1,5 +1,6 @@
 """The main job as users will meet it: from run.py, from a wheel, from git, and on Colab's versions."""
 
+import runpy
 import shutil
 import subprocess
 import sys
@@ -86,11 +87,11 @@ def test_an_install_outside_the_checkout_works_offline(source, wheel, serve, tmp
 def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_path, mnist):
     if Path(sys.prefix) != ROOT / ".venv":
         pytest.skip("this runs under `python run.py test`, which has made .venv")
-    name = "notebooks/01_catch_a_cheating_model.ipynb"
+    name = runpy.run_path(str(ROOT / "run.py"))["FIRST_LESSON"]
     # In a copy, so that the learner's own lesson and masks are not touched.
     (tmp_path / "work" / "notebooks").mkdir(parents=True)
     shutil.copy(ROOT / name, tmp_path / "work" / name)
-    serve.start(command=[ROOT / "run.py", "lab", f"--ServerApp.root_dir={tmp_path / 'work'}"])
+    serve.start(command=[ROOT / "run.py", "lab", tmp_path / "work" / name, f"--ServerApp.root_dir={tmp_path / 'work'}"])
     notebook = serve.open(name=name)
     notebook.run_all()
     expect(notebook.page.locator(".jp-CodeCell .jp-OutputArea").last).to_contain_text("on the background")

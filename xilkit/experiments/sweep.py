@@ -38,8 +38,8 @@ def sweep(
     missing = [settings for settings in dict.fromkeys(plan) if settings not in results]
     if missing and store.folder.is_file():
         raise ValueError(f"{store.folder} lacks {len(missing)} of these runs. Give a folder to make them in.")
+    on_cpu = scheduler or pick_device(device).type == "cpu"
     if workers is None:
-        on_cpu = scheduler or pick_device(device).type == "cpu"
         workers = min(loky.cpu_count(only_physical_cores=True), 8) if on_cpu else 1
     workers = min(workers, len(missing))
     if progress:
