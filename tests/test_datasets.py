@@ -124,6 +124,7 @@ def test_unpacked_files_load_and_the_other_set_is_not_mistaken(mirror):
         lambda x: (x * 255).round().numpy(),
         lambda x: (x * 255).round().numpy().astype(np.uint16) * 257,
         lambda x: list(x.numpy()),
+        lambda x: x + 0.01 * (x == 1) - 0.01 * (x == 0),
     ],
 )
 @pytest.mark.parametrize(
@@ -142,6 +143,7 @@ def test_every_form_of_array_gives_the_same_task(images, labels, small):
         ({"x_train": np.zeros((2, 64))}, "must hold images"),
         ({"x_train": np.full((2, 8, 8), np.nan)}, "NaN"),
         ({"x_train": np.full((2, 8, 8), -0.4)}, "leave any normalisation"),
+        ({"x_train": np.full((2, 8, 8), 16.0)}, "runs from 16 to 16"),
         ({"x_train": np.zeros((2, 3, 8, 3))}, "Pass layout"),
         ({"x_train": [np.zeros((8, 8)), np.zeros((9, 9))]}, "differ in size"),
         ({"y_train": [0, 1, 1]}, "one label for each of 2"),

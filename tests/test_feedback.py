@@ -50,6 +50,7 @@ WAYS = {
     "red on white.jpg": coloured([255, 0, 0], [255, 255, 255]).save,
     "cmyk.jpg": coloured([255] * 3, [0] * 3).convert("CMYK").save,
     "größe.gif": Image.fromarray(MASK.astype(np.uint8) * 255).save,
+    "almost opaque.png": coloured([255, 255, 255, 254], [0, 0, 0, 255]).save,
     "exif.jpg": rotated,
 }
 
@@ -64,6 +65,9 @@ def test_black_on_white_is_ambiguous_until_the_ink_is_named():
     Image.fromarray(~MASK).save("paint.png")
     with pytest.raises(ValueError, match=r'paint\.png is mostly white.*ink="dark"'):
         read_mask("paint.png")
+    Image.new("RGB", (28, 28), "white").save("blank.png")
+    with pytest.raises(ValueError, match="mostly white"):
+        read_mask("blank.png")
     assert read_mask("paint.png", ink="dark")[0].tolist() == MASK.tolist()
     assert read_mask("paint.png", ink="light")[0].tolist() == (~MASK).tolist()
 
@@ -143,6 +147,8 @@ def test_bad_feedback_is_refused_and_changes_nothing(arguments, message, small):
 
 def test_the_oracle_and_its_qualities(small):
     assert oracle(small).describe() == "200 simulated masks" and len(oracle(small, [])) == 0
+    assert oracle(small, [0]).add(0, right=MASK).describe() == "1 simulated mask"
+    assert oracle(small, [0]).add(0, wrong=MASK, right=MASK).describe() == "1 mask"
     true = small.train.shortcut[0]
     masks = {quality: oracle(small, [0], quality=quality)[0].wrong for quality in xk.obtain.teachers.QUALITIES}
     overlaps = {quality: (int(mask.sum()), int((mask & true).sum())) for quality, mask in masks.items()}

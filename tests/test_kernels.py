@@ -6,7 +6,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from xilkit.models.kernels import FastKernels
+from xilkit.models.kernels import Kernels
 from xilkit.runtime import generator
 
 
@@ -21,7 +21,8 @@ from xilkit.runtime import generator
         (4, (13, 12), (3, 3), {"stride": 2, "dilation": 2, "groups": 2, "padding": 1}),
     ],
 )
-def test_all_derivatives_agree(channels, size, kernel, options):
+@pytest.mark.parametrize("route", ["cpu", "mps"])  # both are run on the CPU
+def test_all_derivatives_agree(route, channels, size, kernel, options):
     def derivatives(mode):
         shapes = [(2, channels, *size), (6, channels // options.get("groups", 1), *kernel), (6,)]
         # Few distinct values, so that max-pooling has many ties.
@@ -37,5 +38,5 @@ def test_all_derivatives_agree(channels, size, kernel, options):
         return result
 
     torch.testing.assert_close(
-        derivatives(FastKernels(for_explaining=True)), derivatives(nullcontext()), rtol=1e-9, atol=1e-18
+        derivatives(Kernels(route, True, True)), derivatives(nullcontext()), rtol=1e-9, atol=1e-18
     )

@@ -246,6 +246,31 @@ def test_the_lab_is_the_loops_teacher(task, fooled):
     assert only.run.feedback == "1 mask"
 
 
+def test_the_loop_does_not_go_on_without_an_answer(task, fooled):
+    lab = painted(task)
+    with pytest.raises(ValueError, match="Paint them"):
+        next(xk.loop.xil(fooled, task, select=xk.select.manual([8, 9]), obtain=lab.obtain))
+    assert [image["index"] for image in lab._strip["images"]] == [8, 9]
+
+
+def test_labels_alone_can_be_trained_on(task):
+    lab = painted(task)
+    assert "No label has been corrected" in send(lab, "begin", ["labels only"])
+    lab.feedback.add(4, label=0)
+    assert len(xk.Lab(task, file="work.xilkit").feedback) == 2  # even what was added behind the Lab's back is kept
+    assert lab.train("labels only", steps=1).feedback == "1 label" and "1. labels only" in lab.runs
+
+
+def test_a_large_network_never_makes_a_file_that_cannot_be_opened(task, monkeypatch):
+    monkeypatch.setattr(labfile, "WEIGHT_BYTES", 300_000)
+    monkeypatch.setattr(labfile, "MAX_BYTES", 400_000)
+    lab = painted(task)
+    lab.train(steps=1), lab.train(steps=2)
+    again = xk.Lab(task, file="work.xilkit")
+    assert masks(again) == masks(lab) and list(again.runs) == ["starting model", "2. Transplant"]
+    assert len(again._table["rows"]) == 3
+
+
 def test_the_bundle_has_a_stable_text_and_a_picture(task):
     data, _ = xk.Lab(task)._repr_mimebundle_()
     assert data["text/plain"] == "Lab(decoy_mnist)"

@@ -52,6 +52,11 @@ def test_each_part_can_be_replaced_and_the_teacher_can_pass_or_leave(small, fool
     assert [each.run.strategy for each in rounds] == ["none", "CE"]
 
 
+def test_the_loop_ends_with_a_run_that_did_not_finish(small, fooled):
+    with pytest.warns(UserWarning, match="diverged"):
+        assert len(list(xk.loop.xil(fooled, small, revise=xk.revise.RRR(1e38), steps=2))) == 1
+
+
 @pytest.mark.parametrize("revise", [None, xk.revise.RRR()])
 def test_the_teacher_labels_the_pool(revise, small, fooled):
     pool = small.hide_labels(2)

@@ -100,12 +100,34 @@ def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
 def test_automatic_strength_makes_the_gradients_equally_long_and_clipping_keeps_one():
     weight = nn.Parameter(torch.tensor([3.0, 4.0]))
     answer, penalty = 2 * weight[0], weight.square().sum()
-    strength = Strength(RRR(balance=1), None, CPU)
+    strength = Strength(RRR(balance=1), None, torch.ones(1))
     strength.measure(gradient_norm(answer, [weight]), gradient_norm(penalty, [weight]))
     assert gradient_norm(strength.weigh(penalty), [weight]).item() == pytest.approx(2)
-    clipped = Strength(RRR(clip=5), 100, CPU).weigh(penalty)
+    clipped = Strength(RRR(clip=5), 100, torch.ones(1)).weigh(penalty)
     assert clipped.item() == pytest.approx(5)
     torch.testing.assert_close(torch.autograd.grad(clipped, weight)[0], torch.tensor([6.0, 8.0]) / 5)
+
+
+def test_automatic_strength_does_not_cancel_certainty(small, fooled):
+    pulls = []
+    for certainty in (1, 0.25):
+        run = xk.train(fooled, small, oracle(small, [0]).add(0, certainty=certainty), RRR(), steps=1)
+        pulls.append(run.records[0]["strength"] * run.records[0]["penalty"])
+    assert pulls[1] == pytest.approx(pulls[0] / 4, rel=1e-3)
+
+
+@pytest.mark.parametrize("strategy", [RRR(1e3), CDEP(1e3)], ids=lambda strategy: strategy.name)
+def test_with_batchnorm_a_steps_gradient_is_that_of_its_loss(strategy, small):
+    task = replace(small, train=small.train[:8])
+    model = Residual(norm=True).double()
+    model.dropout = nn.Identity()
+    trainer = xk.Trainer(model, task, oracle(task), strategy, preset=xk.Preset(0, 8, annotated=0))
+    next(iter(trainer))
+    F.cross_entropy(model.train()(task.train.x.double()), task.train.y).backward()
+    material = trainer.batches.material
+    step = Step(Classifier(model.eval(), material.x), material.x.double(), material.y, material.marks, material, True)
+    (1e3 * strategy.value(step)).backward()
+    torch.testing.assert_close(trainer.run.model.first.weight.grad, model.first.weight.grad, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("strength", [1e30, 1e38, 1e300])

@@ -96,7 +96,8 @@ def compare(
     explainers: Iterable[Explainer] = EXPLAINERS,
     *,
     images: int = IMAGES,
-    split: str = "test", show: bool = True,
+    split: str = "test",
+    show: bool = True,
 ) -> Comparison:
     """Score Runs or models, by name. wr is taken on the split's first `images` images, the rest on all of it.
 

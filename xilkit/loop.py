@@ -71,3 +71,5 @@ def xil(
         feedback, seen = feedback.copy().update(answer), seen + asked
         model = train(model, task, *usable(feedback, revise), seed=seed + number, **training)
         yield Round(number, asked, maps, feedback, model)
+        if model.status != "finished":  # interrupted, or diverged
+            return

@@ -8,23 +8,29 @@ from xilkit.models.classifier import evaluating
 from xilkit.presets import Preset
 from xilkit.revise.balance import Strength, gradient_norm
 from xilkit.revise.base import Augmentation, Strategy, Term
-from xilkit.revise.step import Step
+from xilkit.revise.step import Marks, Step
 
 
 class Objective:
-    def __init__(self, strategy: Strategy | None, preset: Preset, task_name: str, device: torch.device) -> None:
+    def __init__(self, strategy: Strategy | None, preset: Preset, task_name: str, marks: Marks) -> None:
         parts = strategy.parts if strategy else ()
         self.augmentations = [part for part in parts if isinstance(part, Augmentation)]
         terms = [part for part in parts if isinstance(part, Term)]
-        self.strengths = [Strength(term, term.fixed_strength(preset, task_name), device) for term in terms]
+        self.strengths = [
+            Strength(term, term.fixed_strength(preset, task_name), marks.weight(term.mask)) for term in terms
+        ]
         # The cross-entropy and each penalty, summed since they were last read, and how often each occurred.
-        self.totals = torch.zeros(2, 1 + len(self.strengths), device=device)
+        self.totals = torch.zeros(2, 1 + len(self.strengths), device=marks.index.device)
 
     def __call__(self, step: Step, measure_with: list[nn.Parameter] | None = None) -> Tensor:
         """The loss. Given the weights, it also brings each automatic λ up to date, which costs a backward pass."""
+        # A pass in training mode overwrites BatchNorm's statistics, so it has to come before the penalties use them.
+        # Otherwise it comes after, and shares their pass.
+        answer = None if step.steady else self.cross_entropy(step)
         with evaluating(step.model.module):  # or dropout would explain another model in every step
             penalties = {s: s.term.value(step) for s in self.strengths if s.term.applies(step)}
-        answer = self.cross_entropy(step)
+        if answer is None:
+            answer = self.cross_entropy(step)
 
         if measure_with and (automatic := [strength for strength in penalties if strength.automatic]):
             answer_norm = gradient_norm(answer, measure_with)

@@ -83,7 +83,7 @@ class Trainer:
         self.preset, self.device = as_preset(preset), pick_device(device)
         feedback = _checked(task, feedback, strategy)
         self.batches = Batches(task, feedback, strategy, self.preset, self.seed, self.device)
-        self.objective = Objective(strategy, self.preset, task.name, self.device)
+        self.objective = Objective(strategy, self.preset, task.name, self.batches.material.marks)
         default_steps = self.preset.steps or (self.preset.epochs or 0) * self.batches.per_epoch
         self.total = whole_number("steps", default_steps if steps is None else steps)
 

@@ -100,7 +100,7 @@ def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_pat
 
 def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
     # That kernel needs a front end of its own age.
-    python = environment(tmp_path / "env", "-r", COLAB, "jupyterlab==3.4.8")
+    python = environment(tmp_path / "env", "-r", COLAB, "jupyterlab==3.4.8", "jupyterlab_widgets<2")
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--force-reinstall", wheel)
     run(
         python,

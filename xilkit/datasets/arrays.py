@@ -11,6 +11,7 @@ from xilkit.datasets.task import Split, Task
 from xilkit.runtime import generator
 
 CHANNELS = (1, 3, 4)
+OVERSHOOT = 0.25
 
 
 def as_numpy(values: Any) -> np.ndarray:
@@ -43,17 +44,19 @@ def _layout(shape: tuple[int, ...], what: str) -> str:
 
 
 def _white(x: Any, images: Tensor, what: str) -> float:
-    """The value of a white pixel."""
-    low, high = images.min().item(), images.max().item()
+    """The value of a white pixel. Resizing can overshoot a range a little, which is then clipped."""
+    low, high, kind = images.min().item(), images.max().item(), as_numpy(x[:1]).dtype
     if not (np.isfinite(low) and np.isfinite(high)):
         raise ValueError(f"{what} holds NaN or infinite values.")
-    sixteen_bits = as_numpy(x[:1]).dtype == np.uint16
-    if low < -1e-4 or (high > 255 and not sixteen_bits):
-        raise ValueError(
-            f"{what} runs from {low:g} to {high:g}. Give pixels from 0 to 1 or from 0 to 255, "
-            "and leave any normalisation to the model's first layer."
-        )
-    return 1 if high <= 1 + 1e-4 else 255 if high <= 255 else 65535
+    if kind in (np.uint8, np.uint16) and high > 1:
+        return 255 if high <= 255 else 65535
+    for white, darkest_peak in ((1, 0), (255, 32)):
+        if -OVERSHOOT * white <= low and darkest_peak <= high <= (1 + OVERSHOOT) * white:
+            return white
+    raise ValueError(
+        f"{what} runs from {low:g} to {high:g}. Give pixels from 0 to 1 or from 0 to 255, "
+        "and leave any normalisation to the model's first layer."
+    )
 
 
 def _labels(y: Any, count: int, what: str) -> list[Any]:

@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import loky
+import psutil
 from tqdm import tqdm
 
 from xilkit.experiments.estimate import duration, estimate
@@ -97,11 +98,12 @@ def _end_with(parent: int) -> None:
     """So that a killed command leaves no worker running."""
 
     def watch() -> None:
-        while os.getppid() == first_parent:
-            time.sleep(0.5)
+        with suppress(psutil.Error):
+            command = psutil.Process(parent)
+            while command.is_running() and command.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
-    first_parent = parent if os.name == "posix" else os.getppid()
     threading.Thread(target=watch, daemon=True).start()
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import zipfile
 import zlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from xilkit.obtain.feedback import KINDS, Correction
 FORMAT, VERSION = "xilkit-lab", 1
 MAX_BYTES = 2_000_000_000  # unpacked; a run of lesson_cnn adds 0.25 MB
 MAX_JSON_BYTES = 100_000_000
+WEIGHT_BYTES = 500_000_000  # beyond this, the oldest rows are saved without their weights
 ARRAYS = ("maps", "weights")
 
 
@@ -48,7 +49,7 @@ def write(file: IO[bytes], task: Task, contents: Contents) -> None:
                 masks += [] if mask is None else [np.packbits(mask.numpy())]
             corrections.append(entry)
         put("masks", np.array(masks, dtype=np.uint8))
-        for position, row in enumerate(contents.rows):
+        for position, row in enumerate(_within_budget(contents.rows)):
             rows.append(vars(row) | {group: list(getattr(row, group)) for group in ARRAYS})
             for group in ARRAYS:
                 for place, array in enumerate(getattr(row, group).values()):
@@ -56,6 +57,12 @@ def write(file: IO[bytes], task: Task, contents: Contents) -> None:
         about = {"name": task.name, "fingerprint": task.fingerprint, "shape": task.shape}
         document = {"format": FORMAT, "version": VERSION, "task": about, "corrections": corrections, "rows": rows}
         archive.writestr("lab.json", json.dumps(document), zipfile.ZIP_DEFLATED)
+
+
+def _within_budget(rows: list[Row]) -> list[Row]:
+    """So that a large network cannot grow the file past what `read` accepts."""
+    sizes = [sum(array.nbytes for array in row.weights.values()) for row in rows]
+    return [row if sum(sizes[i:]) <= WEIGHT_BYTES else replace(row, weights={}) for i, row in enumerate(rows)]
 
 
 def read(file: IO[bytes], name: str, task: Task) -> Contents:

@@ -17,7 +17,9 @@ SELECTORS: dict[str, select.Selector] = {
     "clusters": select.clusters,
 }
 PENALTIES = (revise.squared, revise.scaled_squared, revise.mismatch, revise.energy)
+LABELS_ONLY = "labels only"
 ADVICE = {
+    LABELS_ONLY: "Trains on the labels that you corrected, and leaves out your masks.",
     "Transplant": "Pastes what you marked onto other images; the answer must not change.",
     "RRR": "Penalises the input gradient where you marked.",
     "RRR-G": "Penalises GradCAM where you marked.",
@@ -48,9 +50,11 @@ class Menu:
             for penalty in map(revise.penalty, (*PENALTIES, *penalties))
         }
 
-    def strategy(self, names: Iterable[str], strength: float | str | None = None) -> Strategy:
-        """The sum of the named strategies. A strength fixes λ for each of their loss terms."""
-        makers = self.named | self.pairs
+    def strategy(self, names: Iterable[str], strength: float | str | None = None) -> Strategy | None:
+        """The sum of the named strategies, or None for labels only. A strength fixes λ for each of their loss terms."""
+        makers, names = self.named | self.pairs, [name for name in names if name != LABELS_ONLY]
+        if not names:
+            return None
         parts = [copy.copy(part) for name in names for part in makers[one_of("strategy", name, makers)]().parts]
         if isinstance(strength, str):
             strength = None if strength.strip().lower() in ("", "auto") else strength

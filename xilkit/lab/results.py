@@ -11,6 +11,7 @@ from torch import nn
 from xilkit.comparison import PICTURES
 from xilkit.datasets.task import Task
 from xilkit.explain import Explainer
+from xilkit.lab.menu import LABELS_ONLY
 from xilkit.lab.rows import Row, fingerprint, weights_of
 from xilkit.obtain.feedback import KINDS, Feedback
 from xilkit.run import Run
@@ -29,9 +30,9 @@ class Results:
         self.control_in_training: Trainer | None = None
         self._failed: set[tuple[str, str]] = set()
         origin = self.origins["model"]
-        self.first = next((row for row in rows if row.kind == "start" and row.origin == origin), None) or self._add(
-            Row("start", "starting model", origin, weights=weights_of(model))
-        )
+        stored = next((row for row in rows if row.kind == "start" and row.origin == origin), None)
+        self.first = stored or self._add(Row("start", "starting model", origin))
+        self.first.weights = weights_of(model)
 
     def _add(self, row: Row) -> Row:
         while any(other.name == row.name for other in self.rows):
@@ -47,7 +48,7 @@ class Results:
                 self._add(row)
 
     def model(self, row: Row) -> nn.Module | None:
-        """None for a row from a file whose network was another."""
+        """None for a row from a file whose network was another, or too large to keep."""
         model = copy.deepcopy(self.starts["model"])
         if {k: v.shape for k, v in row.weights.items()} != {k: v.shape for k, v in model.state_dict().items()}:
             return None
@@ -67,7 +68,8 @@ class Results:
         number = 1 + max(
             (int(row.name.split(".")[0]) for row in self.rows if row.name.split(".")[0].isdecimal()), default=0
         )
-        row = self._trained("run", f"{number}. {trainer.run.strategy}", trainer, start)
+        name = LABELS_ONLY if trainer.run.strategy == "none" else trainer.run.strategy
+        row = self._trained("run", f"{number}. {name}", trainer, start)
         row.round, row.taught, row.settings = (self.round_of(feedback), feedback_fingerprint(feedback), settings)
         return self._add(row)
 
@@ -144,7 +146,7 @@ def _forget(model: nn.Module, seed: int) -> nn.Module:
     fresh = copy.deepcopy(model).cpu().eval()
     with seeded(seed, "weights"):
         for layer in fresh.modules():
-            reset = getattr(layer, "reset_parameters", None)
+            reset = getattr(layer, "reset_parameters", None) or getattr(layer, "_reset_parameters", None)
             if reset and all(weight.requires_grad for weight in layer.parameters()):
                 reset()
     return fresh

@@ -97,7 +97,7 @@ class Workbench:
     def view(self, row_id: str) -> None:
         row = self._row(row_id)
         if (model := self.results.model(row)) is None:
-            raise ValueError(f"{row.name} is a network of another shape than this Lab's.")
+            raise ValueError(f"{row.name} cannot be shown: its network has another shape, or was too large to save.")
         self.viewed, self.viewed_model = row, model
 
     def map(self) -> Tensor:
@@ -136,7 +136,7 @@ class Workbench:
 
     def begin(
         self,
-        strategy: Strategy | list[str],
+        strategy: Strategy | list[str] | None,
         strength: float | str | None = None,
         start: str = "model",
         steps: Any = None,
@@ -144,11 +144,13 @@ class Workbench:
         """Begin a run on the feedback as it is now. `work` then advances it."""
         if self.training:
             raise ValueError("One run at a time: wait for this one, or stop it.")
-        if not isinstance(strategy, Strategy):
+        if isinstance(strategy, list):
             strategy = self.menu.strategy(strategy, strength)
         if steps is not None:
             steps = whole_number("Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000)
         feedback, model = self.feedback.copy(), self.results.starts[one_of("start", start, STARTS)]
+        if strategy is None and not (feedback := feedback.without_masks()):
+            raise ValueError("No label has been corrected. Change one under Obtain, or choose a strategy for masks.")
         trainer = Trainer(model, self.task, feedback, strategy, seed=self.seed, steps=steps)
         fixed = {f"λ = {each.term.strength:g}" for each in trainer.objective.strengths if not each.automatic}
         self.training = Training(trainer, iter(trainer), start, feedback, ", ".join(sorted(fixed)))
@@ -203,9 +205,7 @@ class Workbench:
         self._rows_changed()
 
     def _rows_changed(self) -> None:
-        # A Lab that was only looked at leaves no file behind.
-        if len(self.results.rows) > 1 or self.feedback or self.autosave.saved.rows:
-            self.save()
+        self.save()
         self.job = self.results.next_job()
 
     @property
@@ -213,6 +213,8 @@ class Workbench:
         return Contents(dict(self.feedback), list(self.results.rows))
 
     def save(self) -> None:
+        if not (len(self.results.rows) > 1 or self.feedback or self.autosave.saved.rows):
+            return  # a Lab that was only looked at leaves no file behind
         written = self.autosave.save(self.contents)
         for index in set(self.feedback) - set(written.corrections):
             self.feedback.remove(index)

@@ -1,7 +1,7 @@
 """Any nn.Module, seen as a function from images to logits."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar
@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, ref
 import torch
 from torch import Tensor, fx, nn
 
-from xilkit.models.kernels import FastKernels
+from xilkit.models.kernels import Kernels
 from xilkit.runtime import CPU
 
 PIXELS_AT_ONCE = 256 * 28 * 28  # batches of this size stay in the CPU's cache
@@ -122,7 +122,7 @@ class Classifier:
     def __call__(self, x: Tensor, for_explaining: bool = False) -> Tensor:
         """(N, C, H, W) -> (N, K)"""
         x = self.arrange(x)
-        with FastKernels(for_explaining) if self.channels_last and x.is_cpu else nullcontext():
+        with Kernels(x.device.type, self.channels_last, for_explaining):
             output = self.module(x)
         return self.as_logits(output)
 

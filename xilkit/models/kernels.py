@@ -1,4 +1,4 @@
-"""Speed only: no formula lives here, and every result is the same without this file.
+"""Other routes to PyTorch's convolution and max-pooling. No formula lives here, and no result depends on them.
 
 A loss on an explanation is a gradient of a gradient. On a CPU, PyTorch's second derivatives of convolution
 and max-pooling take slow general routes. These versions, for channels-last images, express each derivative
@@ -158,14 +158,22 @@ def _conv2d(
     return _convolve([input, weight, None], bias, setup)
 
 
-class FastKernels(TorchFunctionMode):
-    """Within `with FastKernels(...):` any model uses the versions above."""
+def _max_pool2d_with_indices(input: Tensor, *args: Any, **options: Any) -> Tensor:
+    return F.max_pool2d(input, *args, **options | {"return_indices": True})[0]
 
-    def __init__(self, for_explaining: bool) -> None:
+
+class Kernels(TorchFunctionMode):
+    """Within `with Kernels(...):` any model uses the versions above that suit its device."""
+
+    def __init__(self, device: str, channels_last: bool, for_explaining: bool) -> None:
         super().__init__()
-        self.replacements: dict[Any, Any] = {F.max_pool2d: _max_pool2d}
-        if for_explaining:  # for the cross-entropy alone, PyTorch's own convolution is as fast
-            self.replacements |= {F.conv2d: _conv2d}
+        self.replacements: dict[Any, Any] = {}
+        if device == "mps":  # its own max-pooling has no second derivative
+            self.replacements |= {F.max_pool2d: _max_pool2d_with_indices}
+        if device == "cpu" and channels_last:
+            self.replacements |= {F.max_pool2d: _max_pool2d}
+            if for_explaining:  # for the cross-entropy alone, PyTorch's own convolution is as fast
+                self.replacements |= {F.conv2d: _conv2d}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.replacements.get(func, func)(*args, **(kwargs or {}))

@@ -55,14 +55,17 @@ class Feedback(Mapping[int, Correction]):
         changes: dict[str, Any] = {}
         for kind, mask in (("wrong", wrong), ("right", right)):
             if mask is not None:
-                changes |= {kind: as_mask(mask, self.task.shape[1:]), "simulated": False}
+                changes[kind] = as_mask(mask, self.task.shape[1:])
         if label is not None:
             changes["label"] = self._class_number(label)
         if certainty is not None:
             changes["certainty"] = number("certainty", certainty, most=1)
         if not changes:
             raise ValueError("Give at least one of wrong=, right=, label= and certainty=.")
-        correction = replace(self.get(index, Correction()), **changes)
+        old = self.get(index, Correction())
+        if changes.keys() & KINDS:  # it stays simulated for as long as one of the teacher's masks remains
+            changes["simulated"] = old.simulated and any(getattr(old, k) is not None for k in KINDS if k not in changes)
+        correction = replace(old, **changes)
         if correction.wrong is not None and correction.right is not None:
             correction = replace(correction, right=correction.right & ~correction.wrong)
         self._corrections[index] = correction

@@ -78,7 +78,7 @@ def _marked(picture: Image.Image, ink: str | None = "light", name: str = "", los
     else:
         rgba = np.asarray(picture.convert("RGBA"))
         alpha, colours = rgba[..., 3], rgba[..., :3]
-        if alpha.min() < alpha.max() or alpha.max() == 0:
+        if alpha.min() <= alpha.max() / 2:  # some of it is transparent
             return _strong(alpha, lossy)
         # JPEG keeps brightness sharp, and smears colour.
         light = np.asarray(picture.convert("L")) if lossy else colours.max(axis=2)
@@ -86,7 +86,7 @@ def _marked(picture: Image.Image, ink: str | None = "light", name: str = "", los
             return _strong(255 - (light if lossy else colours.min(axis=2)), lossy)
     marked = _strong(light, lossy)
     edge = np.concatenate([marked[0], marked[-1], marked[:, 0], marked[:, -1]])
-    if ink is None and light.max() > 1 and 0.75 < marked.mean() < 1 and edge.mean() > 0.5:
+    if ink is None and light.max() > 1 and marked.mean() > 0.75 and edge.mean() > 0.5:
         raise ValueError(
             f"{name} is mostly white, so it may be a dark drawing on white paper. "
             'Say which pixels are marked, with read_mask(path, ink="dark") or ink="light".'

@@ -77,6 +77,7 @@ class Lab(Widget):
         if earlier := _open_labs.get(path):  # the cell was run again: keep what that Lab was training
             with earlier._updating() as bench:
                 bench.stop()
+                bench.save()
                 bench.job = None
         self._bench = Workbench(task, model, autosave.Autosave(path, task), menu, seed)
         if earlier and earlier._bench.task.fingerprint == task.fingerprint and earlier._bench.autosave.failed:
@@ -123,6 +124,9 @@ class Lab(Widget):
     def obtain(self, task: Task, indices: list[int], predictions: Tensor, maps: Tensor) -> Feedback:
         """The Lab as the Obtain step of `xk.loop.xil`: what is painted on these images."""
         self.feedback.check_fits(task)
+        if not any(index in self.feedback for index in indices):
+            self.ask(indices)
+            raise ValueError(f"The loop asks about {indices}, now in the Lab's strip. Paint them, and run it again.")
         return Feedback(task).update({index: self.feedback[index] for index in indices if index in self.feedback})
 
     def train(self, strategy: Strategy | str = "Transplant", *, start: str = "model", steps: int | None = None) -> Run:

@@ -7,7 +7,7 @@ import torch
 
 from xilkit import metrics
 from xilkit.datasets.task import UNLABELLED
-from xilkit.lab.menu import ADVICE, SELECTORS
+from xilkit.lab.menu import ADVICE, LABELS_ONLY, SELECTORS
 from xilkit.lab.results import STARTS
 from xilkit.lab.rows import Row
 from xilkit.lab.workbench import Workbench
@@ -27,7 +27,7 @@ def setup(bench: Workbench) -> Json:
         "selectors": ["manual", *SELECTORS, "painted"],
         "explainers": list(bench.menu.explainers),
         "scored": [explainer.name for explainer in bench.menu.scored],
-        "named": list(bench.menu.named),
+        "named": [*bench.menu.named, LABELS_ONLY],
         "pairs": list(bench.menu.pairs),
         "advice": ADVICE,
         "starts": STARTS,
@@ -132,7 +132,7 @@ def progress(bench: Workbench) -> Json:
         "training": bool(bench.training),
         "busy": bench.busy,
         "status": status,
-        "name": "no feedback" if name == "none" else name,
+        "name": "no masks" if name == "none" else name,
         "steps": steps,
         "total": total,
         "records": list(records),
