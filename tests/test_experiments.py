@@ -131,7 +131,7 @@ def test_processes_and_dask_give_the_same_numbers_even_when_killed():
     command = subprocess.Popen(
         [sys.executable, "-m", "xilkit", *arguments.split(), "--workers", "2"], stdout=subprocess.PIPE, text=True
     )
-    assert command.stdout.readline().startswith("Runs planned: 4. Stored: 0. To make: 4, in about")
+    assert command.stdout.readline().startswith("Runs planned: 3. Stored: 0. To make: 3, in about")
     before = wait_for(lambda: stamps("two"))
     children = psutil.Process(command.pid).children(recursive=True)
     command.kill()

@@ -10,7 +10,7 @@ from xilkit.revise.catalogue import PUBLISHED
 METHODS = (*BASELINES, *PUBLISHED, "Transplant")
 SIGMOID = "CDEP (sigmoid)"  # the authors' form, as a method of its own
 QUALITIES = ("correct", "incomplete", "arbitrary", "empty")
-MASKS = {"lesson": (2, 10, 100, None), "paper": (25, 50, 100, 200, 400, 800, 1600, 5000, 10_000)}
+MASKS = {"lesson": (5, 100, None), "paper": (25, 50, 100, 200, 400, 800, 1600, 5000, 10_000)}
 STRENGTHS = {"lesson": [10.0**power for power in range(-2, 7, 2)], "paper": [10.0**power for power in range(-2, 7)]}
 SEEDS = {"lesson": (0, 1, 2, 3, 4), "paper": (1, 10, 100, 1000, 10_000)}
 
