@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from xilkit import cli
-from xilkit.experiments import BUNDLED, bench, report, worker
+from xilkit.experiments import BUNDLED, bench, report, stored, worker
 from xilkit.experiments.plans import EXPERIMENTS, base
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Store
@@ -40,6 +40,8 @@ def test_runs_are_shared_and_never_reused_under_other_settings():
     assert stamps() == made
     bench("strength", methods=["CE"], **QUICK | {"length": 6})
     assert len(stamps()) == 6
+    # Shared runs alone do not make it look as if the other experiments had been run.
+    assert [(outcome.name, len(outcome.runs)) for outcome in stored()] == [("robustness", 8)]
 
 
 def test_each_setting_changes_the_key():

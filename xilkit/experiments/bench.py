@@ -8,7 +8,7 @@ import pandas as pd
 
 from xilkit.checks import one_of, whole_number
 from xilkit.experiments.outcome import Outcome
-from xilkit.experiments.plans import EXPERIMENTS, SEEDS, SIGMOID, base
+from xilkit.experiments.plans import EXPERIMENTS, METHODS, SEEDS, SIGMOID, base
 from xilkit.experiments.settings import DATASETS, Settings
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.sweep import sweep
@@ -41,7 +41,7 @@ def bench(
 
     preset:    "lesson", which a laptop finishes, or "paper", the published protocol on the full data
     seeds:     how many of the preset's seeds, or a list of your own
-    length:    epochs with "paper", steps with "lesson", in place of the preset's 50 or 500
+    length:    epochs with "paper", steps with "lesson", in place of 50 epochs or 250 steps ("main": 500)
     results:   a folder; or `xk.experiments.BUNDLED`, the stored runs behind docs/benchmarks.md
     workers:   local processes of one thread each; by default one for each core, up to 8
     scheduler: the address of a Dask scheduler, to use in their place
@@ -51,6 +51,8 @@ def bench(
     if seeds is None or isinstance(seeds, int):
         default = experiment.seeds if preset == "lesson" else len(own_seeds)
         seeds = own_seeds[: whole_number("The number of seeds", default if seeds is None else seeds, 1, len(own_seeds))]
+    if length is None and preset == "lesson":
+        length = experiment.steps
     plan = _plan(
         name,
         preset,
@@ -76,15 +78,17 @@ def stored(results: PathLike = "xilkit-results") -> list[Outcome]:
         mine = [settings for settings in found if settings["preset"] == preset]
         seeds = sorted({settings["seed"] for settings in mine})
         lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
-        in_main: set[Settings] = set()
+        shared = {entry.settings for entry in _plan("main", preset, list(DATASETS), list(METHODS), seeds, lengths)}
         for name, experiment in EXPERIMENTS.items():
             plan = _plan(name, preset, list(DATASETS), list(experiment.methods), seeds, lengths)
             made = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
-            # Runs shared with the main table count only for the seeds that this experiment was itself run with.
-            own = {(settings.seed, settings.length) for settings in made if settings not in in_main}
-            if plan := [e for e in plan if e.settings in made and (e.settings.seed, e.settings.length) in own]:
+            if name == "main":  # only its own runs have their maps scored
+                own = made = {settings: result for settings, result in made.items() if result["explained"]}
+            else:  # the plain runs, which all experiments share, count only beside some of this one's own
+                own = {settings: result for settings, result in made.items() if settings not in shared}
+            tried = {(settings.seed, settings.length) for settings in own}
+            if plan := [e for e in plan if e.settings in made and (e.settings.seed, e.settings.length) in tried]:
                 outcomes.append(_gather(name, preset, plan, made))
-            in_main = in_main if name != "main" else set(made)
     return outcomes
 
 

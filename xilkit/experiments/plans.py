@@ -23,7 +23,9 @@ class Experiment:
     variable: str | None
     methods: tuple[str, ...]
     runs: Callable[[Settings], Runs]
-    seeds: int = 3  # with the lesson preset; the paper's has 5
+    # With the lesson preset. The experiments with a variable have hundreds of runs, so each is shorter.
+    seeds: int = 3
+    steps: int = 250
 
 
 def base(preset: str, dataset: str, method: str, seed: int, length: int | None) -> Settings:
@@ -59,7 +61,7 @@ def _strength(run: Settings) -> Runs:
 
 
 EXPERIMENTS = {
-    "main": Experiment("Accuracy and wr", None, METHODS, _main, seeds=5),
+    "main": Experiment("Accuracy and wr", None, METHODS, _main, seeds=5, steps=500),
     "robustness": Experiment("Feedback robustness", "quality", (*METHODS[1:], SIGMOID), _robustness),
     "efficiency": Experiment("Interaction efficiency", "masks", METHODS[1:], _efficiency),
     "switch": Experiment("Switching feedback on late", None, METHODS[1:], _switch),

@@ -1,6 +1,6 @@
 """The figures of Friedrich et al., "A Typology for Exploring the Mitigation of Shortcut Behavior".
 
-They are for paper_cnn on the full data, as means of 5 seeds, with seconds on a Tesla T4 (tables 2, 3 and 6).
+They are for paper_cnn on the full data, as means of 5 seeds, with seconds on a Tesla T4 (tables 2, 6 and 8).
 """
 
 from typing import Any
@@ -29,23 +29,23 @@ MAIN = {
     },
 }
 # The change in test accuracy against Vanilla.
-QUALITIES = ("correct", "incomplete", "arbitrary")
+QUALITIES = ("correct", "incomplete", "arbitrary", "empty")
 GAIN = {
     "mnist": {
-        "RRR": (19.9, 19.6, 3.3),
-        "RRR-G": (18.5, 9.5, -4.2),
-        "RBR": (20.2, 17.2, -22.1),
-        "CDEP": (18.2, 17.9, 17.8),
-        "HINT": (17.7, 17.7, 4.1),
-        "CE": (20.0, 6.7, 0.3),
+        "RRR": (19.9, 19.6, 3.3, 1.0),
+        "RRR-G": (18.5, 9.5, -4.2, 1.8),
+        "RBR": (20.2, 17.2, -22.1, 1.5),
+        "CDEP": (18.2, 17.9, 17.8, 3.5),
+        "HINT": (17.7, 17.7, 4.1, -0.4),
+        "CE": (20.0, 6.7, 0.3, 0.2),
     },
     "fashion_mnist": {
-        "RRR": (31.1, 24.2, 1.4),
-        "RRR-G": (20.3, 12.4, 7.9),
-        "RBR": (29.3, 16.0, -37.3),
-        "CDEP": (18.4, 16.8, 12.2),
-        "HINT": (-0.1, 21.0, -3.2),
-        "CE": (29.4, 3.4, -1.2),
+        "RRR": (31.1, 24.2, 1.4, 1.3),
+        "RRR-G": (20.3, 12.4, 7.9, 0.5),
+        "RBR": (29.3, 16.0, -37.3, 1.4),
+        "CDEP": (18.4, 16.8, 12.2, 6.0),
+        "HINT": (-0.1, 21.0, -3.2, -2.3),
+        "CE": (29.4, 3.4, -1.2, -0.4),
     },
 }
 
