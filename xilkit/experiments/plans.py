@@ -11,7 +11,7 @@ METHODS = (*BASELINES, *PUBLISHED, "Transplant")
 SIGMOID = "CDEP (sigmoid)"  # the authors' form, as a method of its own
 QUALITIES = ("correct", "incomplete", "arbitrary", "empty")
 MASKS = {"lesson": (5, 100, None), "paper": (25, 50, 100, 200, 400, 800, 1600, 5000, 10_000)}
-STRENGTHS = {"lesson": [10.0**power for power in range(-2, 7, 2)], "paper": [10.0**power for power in range(-2, 7)]}
+STRENGTHS = {"lesson": [10.0**power for power in range(-2, 7, 4)], "paper": [10.0**power for power in range(-2, 7)]}
 SEEDS = {"lesson": (0, 1, 2, 3, 4), "paper": (1, 10, 100, 1000, 10_000)}
 
 Runs = Iterator[tuple[Any, Settings]]  # each with its value of the variable
