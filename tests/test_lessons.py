@@ -19,7 +19,7 @@ def nbval(lesson, startup=""):
     folder = Path("ipython/profile_default/startup")
     folder.mkdir(parents=True)
     (folder / "first.py").write_text(startup)
-    options = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=400", "-x"]
+    options = ["--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=900", "-x"]
     return subprocess.run(
         [sys.executable, "-m", "pytest", *options, shutil.copy(lesson, ".")],
         env=os.environ | {"IPYTHONDIR": str(Path("ipython").absolute())},

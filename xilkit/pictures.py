@@ -35,7 +35,7 @@ def overlay(image: Tensor, map: Tensor | None = None) -> np.ndarray:
 
 def peak(map: Tensor) -> str:
     largest = map.float().abs().max().item()
-    return "blank map" if largest == 0 else f"max {largest:.2g}"
+    return "blank map" if largest == 0 else f"max {float(f'{largest:.2g}'):g}"  # two digits, and 120 for 1.2e+02
 
 
 def data_url(pixels: np.ndarray) -> str:

@@ -137,9 +137,9 @@ def _bars(axes: Axes, row: pd.Series, names: Sequence[str], longest: float, last
     wr, chance = ([row[f"{part}_{name}"] for name in names] for part in ("wr", "chance"))
     axes.barh(places, wr, color=[colour for colour, _ in zip(cycle(PALETTE), names)], height=0.75)
     axes.vlines(chance, places - 0.45, places + 0.45, color="black", linewidth=1.5)
-    for place, (value, level) in enumerate(zip(wr, chance, strict=True)):
-        axes.text(max(value, level) + 1.5, place, f"{value:.0f}", va="center", fontsize=8)
     axes.set_yticks(places, [label(name, 16) for name in names], fontsize=8)
+    for place, value in enumerate(wr):  # in a column of their own: beside a bar, they would seem to label the tick
+        axes.text(longest * 1.15, place, f"{value:.0f}", ha="right", va="center", fontsize=8, fontweight="bold")
     axes.set(xlim=(0, longest * 1.15), ylim=(len(names) - 0.4, -0.6))
     axes.tick_params(axis="x", labelbottom=last, labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
