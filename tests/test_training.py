@@ -242,3 +242,16 @@ def test_five_masks_repair_the_bundled_model_and_more_training_does_not(mnist, f
     before = xk.metrics.accuracy(fooled, mnist.test)
     assert xk.metrics.accuracy(xk.train(fooled, mnist), mnist.test) < before + 3 < 75
     assert xk.metrics.accuracy(xk.train(fooled, mnist, oracle(mnist, range(5)), Transplant()), mnist.test) > 96
+
+
+def test_a_small_model_runs_on_one_thread_and_the_users_setting_comes_back(small, fooled):
+    xk.metrics.predict(fooled, small.test.x)  # a new model is first tried as it is
+    seen = set()
+    fooled.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+    torch.set_num_threads(2)
+    try:
+        xk.metrics.accuracy(fooled, small.test)
+        xk.explain.gradcam(fooled, small.test.x)
+        assert seen == {1} and torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)

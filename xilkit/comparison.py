@@ -16,8 +16,6 @@ from xilkit import plots
 from xilkit.checks import one_of, whole_number
 from xilkit.datasets.task import Split, Task
 from xilkit.explain import Explainer
-from xilkit.models.classifier import as_module, is_small
-from xilkit.runtime import one_thread
 from xilkit.scores import EXPLAINERS, IMAGES, as_explainers, drain, scoring
 
 PICTURES = 2
@@ -109,8 +107,7 @@ def compare(
     explainers, images = as_explainers(explainers), whole_number("images", images, 1)
     rows, maps = [], {}
     for name, run in runs.items():
-        with one_thread(if_=is_small(as_module(run), data.x)):
-            row, all_maps = drain(scoring(run, task, data, explainers, images))
+        row, all_maps = drain(scoring(run, task, data, explainers, images))
         rows.append({"feedback": getattr(run, "feedback", ""), **row})
         maps[name] = {explainer: each[:PICTURES].clone() for explainer, each in all_maps.items()}
     result = Comparison(pd.DataFrame(rows, index=list(runs)), maps, data[: min(PICTURES, images)])

@@ -96,9 +96,10 @@ def _task(settings: Settings) -> Task:
 def _scores(settings: Settings, model: torch.nn.Module, explain: bool) -> dict[str, float]:
     task, paper = _task(settings), settings.preset == "paper"
     explainers = [input_gradient, gradcam, lime.using(segments="quickshift") if paper else lime]
-    explain = explain and settings.method != "No decoy"
-    scores, _ = drain(scoring(model, task, task.test, explainers * explain, PAPER_IMAGES if paper else IMAGES))
-    scores["train_accuracy"] = metrics.accuracy(model, task.train)
+    explainers *= explain and settings.method != "No decoy"
+    scores, _ = drain(scoring(model, task, task.test, explainers, PAPER_IMAGES if paper else IMAGES))
+    if explain:  # like wr, only the main table shows it, and it takes time
+        scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):
         scores["val_accuracy"] = metrics.accuracy(model, task.val)
     return {name: round(value, 3) for name, value in scores.items()}

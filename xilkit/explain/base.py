@@ -11,7 +11,8 @@ from torch import Tensor
 
 from xilkit.datasets.arrays import as_numpy
 from xilkit.explain.trace import Trace
-from xilkit.models.classifier import Classifier, batches, evaluating
+from xilkit.models.classifier import Classifier, batches, evaluating, is_small
+from xilkit.runtime import one_thread
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +56,8 @@ class Explainer:
             return torch.empty(0, 1, *x.shape[2:], device=x.device)
         classifier = Classifier(model, x)
         target = None if y is None else _checked_classes(y, len(x), classifier.classes)
-        with evaluating(classifier.module), torch.inference_mode(False), torch.enable_grad():
+        threads = one_thread(if_=is_small(classifier.module, x))
+        with evaluating(classifier.module), torch.inference_mode(False), torch.enable_grad(), threads:
             maps = torch.empty(len(x), 1, *x.shape[2:], device=x.device)
             for rows in batches(x):
                 classes = None if target is None else target[rows].to(classifier.device, copy=True)

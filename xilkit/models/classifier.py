@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from xilkit.models.kernels import Kernels
-from xilkit.runtime import CPU
+from xilkit.runtime import CPU, one_thread
 
 PIXELS_AT_ONCE = 256 * 28 * 28  # batches of this size stay in the CPU's cache
 
@@ -128,7 +128,7 @@ class Classifier:
 
     def logits(self, x: Tensor) -> Tensor:
         """Like a call, for any number of images: in evaluation mode, in batches, with no gradient."""
-        with evaluating(self.module), torch.no_grad():
+        with evaluating(self.module), torch.no_grad(), one_thread(if_=is_small(self.module, x)):
             return torch.cat([self(self.place(x[rows])) for rows in batches(x)])
 
 
