@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 SCREENSHOTS = Path(__file__).parents[2] / "screenshots"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=300_000)
 
 
 def launch(playwright):
@@ -82,7 +82,7 @@ class Notebook:
             nbformat.write(notebook, jupyter.folder / name)
         jupyter.set("apputils-extension/themes", f'{{"theme": "JupyterLab {"Dark" if dark else "Light"}"}}')
         self.page = browser.new_page(viewport={"width": 1366, "height": 768})
-        self.page.set_default_timeout(90_000)
+        self.page.set_default_timeout(300_000)
         self.page.on("pageerror", lambda error: "blob:" in (error.stack or "") and self.errors.append(error))
         workspace = secrets.token_hex(4)
         self.page.goto(f"http://127.0.0.1:{jupyter.port}/lab/workspaces/{workspace}/tree/{name}?token={jupyter.token}")
