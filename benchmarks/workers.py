@@ -1,4 +1,4 @@
-"""One worker, two local ones and two of Dask's, on the same 12 runs: `python benchmarks/workers.py`."""
+"""One worker, two local ones and two of Dask's, on the same 8 runs: `python benchmarks/workers.py`."""
 
 import tempfile
 import time
@@ -12,7 +12,7 @@ def timed(**where):
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         outcome = xk.experiments.bench(
-            "main", methods=["CDEP", "RRR", "CE"], seeds=2, results=folder, device="cpu", progress=False, **where
+            "main", methods=["CDEP", "CE"], seeds=2, results=folder, device="cpu", progress=False, **where
         )
         return time.perf_counter() - started, outcome.runs.drop(columns="seconds")
 

@@ -96,6 +96,9 @@ def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_pat
     notebook.run_all()
     expect(notebook.page.locator(".jp-CodeCell .jp-OutputArea").last).to_contain_text("on the background")
     repair(notebook, mnist)
+    notebook.lab.evaluate("lab => lab.style.width = '850px'")  # as beside a wide side bar
+    assert len({notebook.lab.locator(f".xk-{panel}").bounding_box()["y"] for panel in ("select", "revise")}) == 1
+    notebook.screenshot("narrow")
 
 
 def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
