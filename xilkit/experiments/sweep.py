@@ -1,6 +1,8 @@
 """Make the runs that a store lacks: in this process, on local processes, or on a Dask cluster."""
 
+import ctypes
 import os
+import platform
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -67,9 +69,10 @@ def _outcomes(
     if workers == 1 and not scheduler:
         yield from ((settings, carry_out(settings, *arguments)) for settings in missing)
         return
+    job = _on_dask if scheduler else carry_out
     for attempt in range(1, ATTEMPTS + 1):
         with _cluster(scheduler) if scheduler else _processes(workers) as executor:
-            futures = {executor.submit(carry_out, settings, *arguments): settings for settings in missing}
+            futures = {executor.submit(job, settings, *arguments): settings for settings in missing}
             missing = []
             for future in as_completed(futures):
                 if (error := future.exception()) is None:
@@ -105,6 +108,15 @@ def _end_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_dask(settings: Settings, store: Store, device: str | None, explain: bool) -> Result:
+    """Dask tells glibc to hand freed memory back at once, so each step would fault all its tensors in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # mallopt's names; the sizes are the most that glibc itself picks
+        ctypes.CDLL(None).mallopt(trim_threshold, 64 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+    return carry_out(settings, store, device, explain)
 
 
 @contextmanager
