@@ -78,14 +78,14 @@ def stored(results: PathLike = "xilkit-results") -> list[Outcome]:
         mine = [settings for settings in found if settings["preset"] == preset]
         seeds = sorted({settings["seed"] for settings in mine})
         lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
-        shared = {entry.settings for entry in _plan("main", preset, list(DATASETS), list(METHODS), seeds, lengths)}
+        shared = {e.settings.key for e in _plan("main", preset, list(DATASETS), list(METHODS), seeds, lengths)}
         for name, experiment in EXPERIMENTS.items():
             plan = _plan(name, preset, list(DATASETS), list(experiment.methods), seeds, lengths)
             made = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
             if name == "main":  # only its own runs have their maps scored
                 own = made = {settings: result for settings, result in made.items() if result["explained"]}
             else:  # the plain runs, which all experiments share, count only beside some of this one's own
-                own = {settings: result for settings, result in made.items() if settings not in shared}
+                own = {settings: result for settings, result in made.items() if settings.key not in shared}
             tried = {(settings.seed, settings.length) for settings in own}
             if plan := [e for e in plan if e.settings in made and (e.settings.seed, e.settings.length) in tried]:
                 outcomes.append(_gather(name, preset, plan, made))
