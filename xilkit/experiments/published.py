@@ -5,6 +5,8 @@ They are for paper_cnn on the full data, as means of 5 seeds, with seconds on a 
 
 from typing import Any
 
+from xilkit.experiments.plans import QUALITIES
+
 COLUMNS = ("train_accuracy", "test_accuracy", "wr_gradient", "wr_GradCAM", "wr_LIME", "seconds")
 MAIN = {
     "mnist": {
@@ -28,8 +30,7 @@ MAIN = {
         "CE": (99.1, 87.7, 8.1, 24.4, 31.1, 179),
     },
 }
-# The change in test accuracy against Vanilla.
-QUALITIES = ("correct", "incomplete", "arbitrary", "empty")
+# The change in test accuracy against Vanilla, in the order of QUALITIES.
 GAIN = {
     "mnist": {
         "RRR": (19.9, 19.6, 3.3, 1.0),
