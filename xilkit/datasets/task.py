@@ -2,29 +2,33 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from xilkit.checks import whole_number
+from xilkit.datasets.lazy import Lazy
 from xilkit.runtime import generator
 
 UNLABELLED = -1
+SMALL = 64  # pixels a side; larger images are treated as photographs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
     """Training, validation or test images.
 
-    x:        float32 (N, C, H, W) in [0, 1]
+    x:        float32 (N, C, H, W) in [0, 1]; in a large set, a stand-in that reads images when it is indexed
     y:        int64 (N,); -1 where an image has no label yet
     shortcut: bool (N, 1, H, W), the pixels that a model should ignore, or None
     object:   bool (N, 1, H, W), the pixels that it should use, or None
-    suggests: int64 (N,), the class that the shortcut points to, or None
+    suggests: int64 (N,), the class that the shortcut points to (-1 in an image without it), or None
     true_y:   int64 (N,), known to the simulated teacher alone, where `y` is missing or wrong
+    names:    each image's file, as a path inside `task.folder` with / between its parts, or None
     """
 
     x: Tensor
@@ -33,13 +37,23 @@ class Split:
     object: Tensor | None = None
     suggests: Tensor | None = None
     true_y: Tensor | None = None
+    names: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Sequence[int] | Tensor) -> "Split":
+        def part(column: Any) -> Any:
+            if isinstance(column, tuple):
+                return tuple(column[row] for row in torch.arange(len(self))[rows].reshape(-1).tolist())
+            return column.subset(rows) if isinstance(column, Lazy) else column[rows]
+
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return Split(**{name: column[rows] for name, column in columns.items() if column is not None})
+        return Split(**{name: part(column) for name, column in columns.items() if column is not None})
+
+    def at_most(self, count: int) -> "Split":
+        """Evenly spaced images, since a split may be sorted by class."""
+        return self if len(self) <= count else self[torch.arange(count) * len(self) // count]
 
     def __repr__(self) -> str:
         return f"Split({len(self):,} images of {'×'.join(map(str, self.x.shape[1:]))})"
@@ -47,13 +61,20 @@ class Split:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
-    """A classification task. Tune on `val`, and keep `test` for the final score."""
+    """A classification task. Tune on `val`, and keep `test` for the final score.
+
+    folder:   where the pictures' files are, if they came from files
+    identity: what `fingerprint` is made from, in place of the pixels
+    """
 
     name: str
     classes: tuple[str, ...]
     train: Split
     val: Split
     test: Split
+    _: KW_ONLY
+    folder: Path | None = None
+    identity: str | None = None
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -61,12 +82,20 @@ class Task:
         _, channels, height, width = self.train.x.shape
         return channels, height, width
 
+    @property
+    def kind(self) -> str:
+        """Either "small" or "photo". It decides the defaults for training, scoring and the Lab."""
+        return "small" if max(self.shape[1:]) <= SMALL else "photo"
+
     @cached_property
     def fingerprint(self) -> str:
         """Differs between tasks whose training images differ, so that masks stay with their pictures."""
         digest = hashlib.sha256(str(tuple(self.train.x.shape)).encode())
-        for start in range(0, len(self.train), 256):
-            digest.update((self.train.x[start : start + 256] * 255).round().byte().numpy().tobytes())
+        if self.identity is not None:
+            digest.update(self.identity.encode(errors="backslashreplace"))
+        else:
+            for start in range(0, len(self.train), 256):
+                digest.update((self.train.x[start : start + 256] * 255).round().byte().numpy().tobytes())
         return digest.hexdigest()[:16]
 
     def redraw(self, split: Split) -> Tensor | None:

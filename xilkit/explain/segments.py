@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from xilkit.checks import one_of
-
-SMALL = 64  # up to this many pixels a side, superpixels find next to nothing
+from xilkit.datasets.task import SMALL
 
 
 def segment(image: Tensor, how: Any = "auto") -> Tensor:
@@ -22,7 +21,7 @@ def segment(image: Tensor, how: Any = "auto") -> Tensor:
     """
     if isinstance(how, str):
         if how == "auto":
-            how = "grid" if max(image.shape[1:]) <= SMALL else "superpixels"
+            how = "grid" if max(image.shape[1:]) <= SMALL else "superpixels"  # which find little in small images
         how = SEGMENTERS[one_of("segments", how, ["auto", *SEGMENTERS])]
     labels = torch.as_tensor(how(image.detach().cpu()) if callable(how) else how).squeeze()
     if labels.shape != image.shape[1:]:
