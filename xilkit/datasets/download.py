@@ -2,11 +2,17 @@
 
 import http.client
 import io
+import time
+import urllib.error
 import urllib.request
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from xilkit.files import replacing
+
+FAILURES = (OSError, ValueError, http.client.HTTPException)
+PAUSES = (1, 2, 4, 8, 16)  # seconds before each further try
+LONGEST_PAUSE = 60
 
 
 def download(urls: Sequence[str], target: Path, check: Callable[[bytes], object], limit: int) -> None:
@@ -27,10 +33,10 @@ def _first_that_works(urls: Sequence[str], target: Path, check: Callable[[bytes]
     failures = []
     for url in urls:
         try:
-            content = _fetch(url, target.name, limit)
+            content = fetch(url, limit, target.name)
             check(content)
             return content
-        except (OSError, ValueError, http.client.HTTPException) as error:
+        except FAILURES as error:
             failures.append(f"  {url}: {error}")
     raise ConnectionError(
         f"Could not download {target.name}:\n" + "\n".join(failures) + "\n"
@@ -38,15 +44,41 @@ def _first_that_works(urls: Sequence[str], target: Path, check: Callable[[bytes]
     )
 
 
-def _fetch(url: str, name: str, limit: int) -> bytes:
+def fetch_patiently(url: str, limit: int) -> bytes:
+    """Like `fetch`, but try again while the server is busy or the connection breaks off."""
+    for pause in PAUSES:
+        try:
+            return fetch(url, limit)
+        except urllib.error.HTTPError as error:
+            if error.code != 429 and error.code < 500:
+                raise
+            asked = error.headers.get("Retry-After", "")
+            time.sleep(min(int(asked), LONGEST_PAUSE) if asked.isdecimal() else pause)
+        except (ConnectionError, TimeoutError, http.client.IncompleteRead):  # no network at all is a URLError
+            time.sleep(pause)
+    return fetch(url, limit)
+
+
+def fetch(url: str, limit: int, title: str | None = None) -> bytes:
+    """At most `limit` bytes, with a progress bar if it has a title. Raises one of FAILURES."""
     from tqdm import tqdm
 
     content = io.BytesIO()
-    with urllib.request.urlopen(url, timeout=30) as response:
+    with urllib.request.build_opener(_WebOnly).open(url, timeout=30) as response:
         total = int(response.headers.get("Content-Length", 0)) or None
-        with tqdm(desc=name, total=total, unit="B", unit_scale=True) as bar:
+        with tqdm(desc=title, total=total, unit="B", unit_scale=True, disable=title is None) as bar:
             while chunk := response.read(1 << 16):
                 bar.update(content.write(chunk))
                 if content.tell() > limit:
                     raise ValueError(f"it is larger than the limit of {limit / 1e6:.0f} MB")
+    if total and content.tell() < total:
+        raise ConnectionError(f"it was cut short after {content.tell():,} of {total:,} bytes")
     return content.getvalue()
+
+
+class _WebOnly(urllib.request.BaseHandler):
+    """urllib would also open file: and ftp: addresses, and follow a redirect to the latter."""
+
+    def default_open(self, request: urllib.request.Request) -> None:
+        if request.type not in ("http", "https"):
+            raise ValueError("only http and https addresses are allowed")
