@@ -5,8 +5,9 @@ import io
 import re
 import threading
 import unicodedata
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from numbers import Number
 from pathlib import Path
@@ -19,6 +20,9 @@ MAX_BYTES = 500_000_000
 TITLE_ROWS = 50  # how far down the headings may be
 UNICODE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 936, 949, 950)]
+# Read as cp1252, other code pages give unused bytes, runs of accented letters, or signs such as ³ inside words.
+NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[\xc0-\xff]{4}|[\x80-\xff]{5}|[a-z][\xb3\xb9\xbe\xbf][a-z]")
+NOT_CP1252 = {"Croatian", "Czech", "Hungarian", "Lithuanian", "Polish", "Romanian", "Slovak", "Slovene", "Turkish"}
 NOT_TEXT = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods, .numbers) or a zip file",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
@@ -46,34 +50,33 @@ def read_text(path: PathLike, limit: int = MAX_BYTES) -> str:
         raise ValueError(f"{path} has {size / 1e6:,g} MB, and the limit is {limit / 1e6:,g} MB. Use a part of it.")
     data = path.read_bytes()
     kind = next((kind for start, kind in NOT_TEXT.items() if data.startswith(start)), None)
-    text = None if kind else _decode(data)
+    text = None if kind else _decode(data, path)
     if text is None or "\0" in text:
         raise ValueError(f"{path} is {kind or 'a binary or damaged file'}, not text. Save it as CSV or text, in UTF-8.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decode(data: bytes) -> str | None:
+def _decode(data: bytes, path: Path) -> str | None:
     if b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff")):
         best = from_bytes(data, cp_isolation=UNICODE).best()
         return None if best is None else str(best)
-    try:
+    with suppress(UnicodeDecodeError):
         return data.decode()
-    except UnicodeDecodeError:
-        matches = from_bytes(data, cp_isolation=CODE_PAGES)
-    best = matches.best()
-    # A few accents among Latin letters are too little to tell code pages by, and are most often Western.
-    accents_only = not re.search(rb"[\xc0-\xff]{3}|[\x81-\x9f][\x80-\xff]{2}|[\xa1-\xff]{4}", data)
-    as_likely = [m for m in matches if best and m.chaos <= best.chaos and m.coherence >= best.coherence - 0.05]
-    western = any("cp1252" in match.could_be_from_charset for match in as_likely)
-    if accents_only and (western or best is None or len(data) < 5000):
-        try:
-            return data.decode("cp1252")
-        except UnicodeDecodeError:
-            pass
-    return None if best is None else str(best)
+    # File names and numbers would drown the few words that tell code pages apart.
+    pieces = (piece for line in io.BytesIO(data) if not line.isascii() for piece in re.split(rb"[,;\t]", line))
+    words = b" ".join(dict.fromkeys(islice((piece.strip() for piece in pieces if not piece.isascii()), 1000)))
+    best = from_bytes(words, cp_isolation=CODE_PAGES, threshold=1).best()
+    western = not NOT_WESTERN.search(words) and (len(words) < 1000 or best is None or best.language not in NOT_CP1252)
+    encoding = "cp1252" if western or best is None else best.encoding
+    with suppress(UnicodeDecodeError):
+        text = data.decode(encoding)
+        if not western:
+            warnings.warn(f"{path} was read as {encoding}. If its letters look wrong, save it as UTF-8.", stacklevel=3)
+        return text
+    return None
 
 
-def read_table(path: PathLike, required: Columns, optional: Columns = {}) -> list[Row]:
+def read_table(path: PathLike, required: Columns, optional: Columns = {}) -> list[Row]:  # noqa: B006
     """The rows of a CSV file, under our column names. An optional column that the file lacks is absent.
 
     Each mapping gives the headings that a column may have, best first: {"label": ["label", "class"]}.

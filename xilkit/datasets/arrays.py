@@ -1,12 +1,19 @@
 """A task from arrays, in whichever of the usual forms they come."""
 
-from typing import Any
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from xilkit.checks import number, one_of
+from xilkit.datasets import lazy as lazily
+from xilkit.datasets.lazy import Lazy
+from xilkit.datasets.photos import spread
 from xilkit.datasets.task import Split, Task
 from xilkit.runtime import generator
 
@@ -18,8 +25,8 @@ def as_numpy(values: Any) -> np.ndarray:
     return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
 
 
-def as_images(x: Any, layout: str | None = None, what: str = "x") -> Tensor:
-    """NHW, NHWC or NCHW, of any number type -> (N, C, H, W), with the values as they were."""
+def channels_first(x: Any, layout: str | None = None, what: str = "x") -> np.ndarray:
+    """NHW, NHWC or NCHW -> a view (N, C, H, W). Nothing is read, if the array is mapped from a file."""
     try:
         array = as_numpy(x)
     except ValueError:
@@ -30,10 +37,14 @@ def as_images(x: Any, layout: str | None = None, what: str = "x") -> Tensor:
             f"but it is {array.dtype} of shape {array.shape}."
         )
     if array.ndim == 3:
-        array = array[:, None]
-    elif one_of("layout", layout or _layout(array.shape, what), ["NCHW", "NHWC"]) == "NHWC":
-        array = array.transpose(0, 3, 1, 2)
-    return torch.from_numpy(np.array(array, dtype=np.float32, order="C"))
+        return array[:, None]
+    channels_last = one_of("layout", layout or _layout(array.shape, what), ["NCHW", "NHWC"]) == "NHWC"
+    return array.transpose(0, 3, 1, 2) if channels_last else array
+
+
+def as_images(x: Any, layout: str | None = None, what: str = "x") -> Tensor:
+    """NHW, NHWC or NCHW, of any number type -> (N, C, H, W), with the values as they were."""
+    return torch.from_numpy(np.array(channels_first(x, layout, what), dtype=np.float32, order="C"))
 
 
 def _layout(shape: tuple[int, ...], what: str) -> str:
@@ -43,12 +54,12 @@ def _layout(shape: tuple[int, ...], what: str) -> str:
     return "NCHW" if first else "NHWC"
 
 
-def _white(x: Any, images: Tensor, what: str) -> float:
+def white_of(arrays: Sequence[np.ndarray], what: str) -> float:
     """The value of a white pixel. Resizing can overshoot a range a little, which is then clipped."""
-    low, high, kind = images.min().item(), images.max().item(), as_numpy(x[:1]).dtype
+    low, high = float(np.min([a.min() for a in arrays])), float(np.max([a.max() for a in arrays]))
     if not (np.isfinite(low) and np.isfinite(high)):
         raise ValueError(f"{what} holds NaN or infinite values.")
-    if kind in (np.uint8, np.uint16) and high > 1:
+    if arrays[0].dtype in (np.uint8, np.uint16) and high > 1:
         return 255 if high <= 255 else 65535
     for white, darkest_peak in ((1, 0), (255, 32)):
         if -OVERSHOOT * white <= low and darkest_peak <= high <= (1 + OVERSHOOT) * white:
@@ -59,7 +70,40 @@ def _white(x: Any, images: Tensor, what: str) -> float:
     )
 
 
-def _labels(y: Any, count: int, what: str) -> list[Any]:
+def scaled(array: np.ndarray, white: float, what: str) -> Tensor:
+    """float32 in [0, 1], of the same shape. The range is checked again, since `white` may come from a sample."""
+    values = np.array(array, dtype=np.float32, order="C")
+    low, high = values.min(), values.max()
+    if not -OVERSHOOT * white <= low <= high <= (1 + OVERSHOOT) * white:
+        raise ValueError(f"{what} runs from {low:g} to {high:g}, but the other images from 0 to {white:g}.")
+    values /= white
+    return torch.from_numpy(values.clip(0, 1, out=values))
+
+
+def _pixels(x: Any, layout: str | None, what: str) -> Tensor:
+    """float32 (N, C, H, W) in [0, 1]. A large array that is mapped from a file stays there."""
+    array = channels_first(x, layout, what)
+    if not isinstance(x, np.memmap) or 4 * array.size <= lazily.IN_MEMORY:
+        return scaled(array, white_of([array], what), what)
+    white = white_of([array[row] for row in spread(len(array))], what)
+    return cast(Tensor, Lazy(partial(_read_row, array, white, what), torch.arange(len(array)), array.shape[1:]))
+
+
+def _read_row(array: np.ndarray, white: float, what: str, row: int) -> Tensor:
+    return scaled(array[row], white, f"Image {row} of {what}")
+
+
+def sampled_identity(split: Split) -> str | None:
+    """Stands for the pixels of a lazy split, which would take too long to read: a few images, and all labels."""
+    if not isinstance(split.x, Lazy):
+        return None
+    digest = hashlib.sha256(split.y.numpy().tobytes())
+    for row in spread(len(split), 32):
+        digest.update((split.x[row] * 255).round().byte().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def as_labels(y: Any, count: int, what: str) -> list[Any]:
     array = as_numpy(y)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -73,15 +117,21 @@ def _labels(y: Any, count: int, what: str) -> list[Any]:
             raise ValueError(f"{what} has no label in row {row}.")
         if isinstance(label, float) and not label.is_integer():
             raise ValueError(f"{what} has {label} in row {row}, which is not a class.")
-    return [_plain(label) for label in labels]
+    return [plain_label(label) for label in labels]
 
 
-def _plain(label: str | bytes | float) -> int | str:
+def plain_label(label: str | bytes | float) -> int | str:
     """3, 3.0, "3" and " 3" are one class."""
     if isinstance(label, int | float):
         return int(label)
     text = (label.decode() if isinstance(label, bytes) else label).strip()
-    return int(text) if text.isdecimal() else text
+    whole = re.fullmatch(r"(-?\d+)(?:[.,]0{1,2})?", text)  # 3.000 could be three thousand
+    return int(whole[1]) if whole else text
+
+
+def in_order(labels: Iterable[int | str]) -> list[int | str]:
+    """The different labels: numbers by value, then words."""
+    return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
 
 
 def from_arrays(
@@ -100,15 +150,14 @@ def from_arrays(
     Images may be NHW, NHWC or NCHW, from 0 to 1 or 0 to 255. Labels may be numbers from any start, strings
     or one-hot rows; `task.classes` lists them in sorted order. `validation` is the share of the training
     images to hold out; with none held out, image i of `x_train` is image i of `task.train`.
+    An np.memmap that would take over 1 GB as float32 stays on disk, and is read as it is needed.
     """
-    train, test = as_images(x_train, layout, "x_train"), as_images(x_test, layout, "x_test")
+    train, test = _pixels(x_train, layout, "x_train"), _pixels(x_test, layout, "x_test")
     if train.shape[1:] != test.shape[1:]:
         raise ValueError(f"Training images are {tuple(train.shape[1:])}, test images {tuple(test.shape[1:])}.")
-    for original, images, what in ((x_train, train, "x_train"), (x_test, test, "x_test")):
-        images.div_(_white(original, images, what)).clamp_(0, 1)
 
-    labels, test_labels = _labels(y_train, len(train), "y_train"), _labels(y_test, len(test), "y_test")
-    classes = sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+    labels, test_labels = as_labels(y_train, len(train), "y_train"), as_labels(y_test, len(test), "y_test")
+    classes = in_order(labels)
     if len(classes) < 2:
         raise ValueError(f"y_train has only the class {classes[0]!r}; a task needs at least two.")
     if unseen := set(test_labels) - set(classes):
@@ -120,4 +169,5 @@ def from_arrays(
     held = round(number("validation", validation, most=0.5) * len(y))
     order = torch.randperm(len(y), generator=generator(seed, "validation"))
     kept = whole[order[held:].sort().values] if held else whole
-    return Task(name, tuple(map(str, classes)), kept, whole[order[:held]], Split(test, test_y))
+    splits = kept, whole[order[:held]], Split(test, test_y)
+    return Task(name, tuple(map(str, classes)), *splits, identity=sampled_identity(kept))
