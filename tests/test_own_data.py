@@ -154,7 +154,7 @@ def test_given_splits_are_kept(tmp_path):
     [
         "file,label\nimages/a/é.png,Cat\nimages/b/007.JPG,3\nimages/b/x.png,Cat\n",
         "Pets\r\n\r\nID;Class\r\ne\u0301;Cat\r\n7; 3.0\r\n;\r\nX;Cat\r\nx.png;CAT\r\n",
-        "path,target\nC:\\me\\images\\A\\É.PNG,Cat\n./b/007.jpg,3\nb\\x,cat\n",
+        "path,target\nC:\\me\\images\\A\\É.PNG,Cat\n./b/007.jpg,3.00E+00\nb\\ｘ,cat\n",
     ],
 )
 def test_a_table_finds_its_pictures(table, tmp_path):

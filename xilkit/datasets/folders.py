@@ -110,6 +110,11 @@ def _nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _loose(text: str) -> str:
+    """The same for spellings that differ in letter case, Unicode form or kind of space."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def _identity(training: Sequence[tuple[str, str]]) -> str:
     """From names and byte sizes, since JPEG decoders differ in their pixels."""
     listing = [(_nfc(name), os.path.getsize(file)) for name, file in training]
@@ -189,7 +194,7 @@ class Finder:
         self.folder = folder
         self.by_name: dict[str, list[str]] = defaultdict(list)
         for picture in pictures:
-            *_, parent, name = f"./{_nfc(picture).casefold()}".split("/")
+            *_, parent, name = f"./{_loose(picture)}".split("/")
             stem = posixpath.splitext(name)[0]
             # With the parent too: class folders often number their pictures alike, and trying each would be slow.
             for key in (name, stem, f"{parent}/{name}", f"{parent}/{stem}"):
@@ -204,7 +209,7 @@ class Finder:
         written = posixpath.normpath(cell.replace("\\", "/"))
         if written in self.exact:
             return written
-        *folders, name = _nfc(written).casefold().split("/")
+        *folders, name = _loose(written).split("/")
         keys = "/".join([*folders[-1:], name]), name, f"/{plain_label(name)}"
         namesakes = next((self.by_name[key] for key in keys if key in self.by_name), [])
         fits = {picture: fit for picture in namesakes if (fit := self._fit(folders, picture)) is not None}
@@ -219,12 +224,12 @@ class Finder:
     @staticmethod
     def _fit(folders: list[str], picture: str) -> int | None:
         """How many of the innermost folders agree, or None if any differs. Either path may start further out."""
-        pairs = list(zip(folders[::-1], _nfc(picture).casefold().split("/")[-2::-1], strict=False))
+        pairs = list(zip(folders[::-1], _loose(picture).split("/")[-2::-1], strict=False))
         return len(pairs) if all(written == real for written, real in pairs) else None
 
 
 def _folded(label: int | str) -> int | str:
-    return label.casefold() if isinstance(label, str) else label
+    return _loose(label) if isinstance(label, str) else label
 
 
 def _classes(entries: Sequence[Entry], source: Path) -> tuple[tuple[str, ...], list[int]]:
