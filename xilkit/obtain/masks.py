@@ -34,7 +34,7 @@ def as_mask(mask: Any, size: tuple[int, ...] | None = None) -> Tensor:
     if array.dtype.kind not in "buif" or not np.isfinite(array).all() or array.min(initial=0) < 0:
         raise ValueError("A mask must hold True and False, or numbers from 0 up; this one has others.")
     # Class numbers (0, 1, 2) all count; in a soft mask, what is over half of the strongest value does.
-    soft = array.dtype.kind == "f" or len(np.unique(array)) > 16
+    soft = array.dtype.kind == "f" or (array.dtype != bool and len(np.unique(array)) > 16)
     return torch.from_numpy(array > (array.max(initial=0) / 2 if soft else 0))[None]
 
 
@@ -63,18 +63,43 @@ def read_mask(path: PathLike, ink: str | None = None) -> Tensor:
         raise ValueError(f"{path} is not a whole picture file ({error}). Save it again as PNG.") from None
 
 
-def write_mask(mask: Any, path: PathLike) -> None:
-    """Save a mask as a PNG file, white on black."""
-    note = PngImagePlugin.PngInfo()
-    note.add_text("ink", "light")
+def write_mask(mask: Any, path: PathLike, note: str | None = None) -> None:
+    """Save a mask as a PNG file, white on black. `read_note` gives the note back."""
+    texts = PngImagePlugin.PngInfo()
+    texts.add_text("ink", "light")
+    if note is not None:
+        texts.add_text("xilkit", note, zip=True)
     with replacing(path) as file:
-        Image.fromarray(as_mask(mask)[0].numpy().astype(np.uint8) * 255).save(file, "PNG", pnginfo=note)
+        Image.fromarray(as_mask(mask)[0].numpy().astype(np.uint8) * 255).save(file, "PNG", pnginfo=texts)
+
+
+def read_note(path: PathLike) -> str | None:
+    try:
+        with PngImagePlugin.PngImageFile(Path(path).expanduser()) as picture:  # only the header is read
+            return picture.info.get("xilkit")
+    except (OSError, SyntaxError, ValueError):
+        return None
+
+
+def resize_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """bool (H, W) -> bool `size`. Shrinking loses no marked pixel, and exactly undoes enlarging."""
+    for axis in (1, 0):
+        old, new = mask.shape[axis], size[axis]
+        few, many = sorted((old, new))
+        cells = (2 * np.arange(many) + 1) * few // (2 * many)  # the coarse pixel under each fine pixel's centre
+        if new > old:
+            mask = mask.take(cells, axis)
+        elif new < old:
+            mask = np.logical_or.reduceat(mask, np.searchsorted(cells, np.arange(new)), axis)
+    return mask
 
 
 def _marked(picture: Image.Image, ink: str | None = "light", name: str = "", lossy: bool = False) -> np.ndarray:
     """bool (H, W)"""
     if picture.mode.startswith(("I", "F")):  # 16 or 32 bits, which converting would clip
         light = np.asarray(picture)
+    elif picture.mode in ("1", "L") and not picture.has_transparency_data:  # the usual case, in far less memory
+        light = np.asarray(picture.convert("L"))
     else:
         rgba = np.asarray(picture.convert("RGBA"))
         alpha, colours = rgba[..., 3], rgba[..., :3]
@@ -95,7 +120,10 @@ def _marked(picture: Image.Image, ink: str | None = "light", name: str = "", los
 
 
 def _strong(values: np.ndarray, lossy: bool) -> np.ndarray:
-    levels = np.unique(values).astype(float)
+    if values.dtype == np.uint8:  # counting is much quicker than sorting a photograph's pixels
+        levels = np.flatnonzero(Image.fromarray(values).histogram()).astype(float)
+    else:
+        levels = np.unique(values).astype(float)
     if lossy and levels[-1] - levels[0] < 16:  # one flat colour, and compression noise
         return values > 127
     if len(levels) == 1 or (not lossy and len(levels) <= 4 and levels[0] == 0):  # classes or inks, with hard edges
