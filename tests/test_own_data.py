@@ -154,7 +154,7 @@ def test_given_splits_are_kept(tmp_path):
     [
         "file,label\nimages/a/é.png,Cat\nimages/b/007.JPG,3\nimages/b/x.png,Cat\n",
         "Pets\r\n\r\nID;Class\r\ne\u0301;Cat\r\n7; 3.0\r\n;\r\nX;Cat\r\nx.png;CAT\r\n",
-        "path,target\nC:\\me\\images\\A\\É.PNG,Cat\n./b/007.jpg,3.00E+00\nb\\ｘ,cat\n",
+        "path,target\nC:\\me\\images\\A\\É.PNG,Cat\n./b/007.jpg,3E+00\nb\\ｘ,cat\n",
     ],
 )
 def test_a_table_finds_its_pictures(table, tmp_path):
@@ -167,7 +167,7 @@ def test_a_table_finds_its_pictures(table, tmp_path):
 
 def test_a_lone_table_is_found_and_unlabelled_pictures_are_counted(tmp_path):
     make(tmp_path / "images", *(f"{row}.png" for row in range(5)))
-    (tmp_path / "t.csv").write_text("shot,kind,Split\n0,=SUM(1),train\n1,b,train\n2,b,Test\n3,,train\n")
+    (tmp_path / "t.csv").write_text("shot,kind,Split\n0,=SUM(1),train\n1,b,train\n2,b,Test\n3,,train\n4,#DIV/0!,\n")
     with pytest.warns(UserWarning, match=r"2 of 5 pictures.*3\.png"):
         task = from_folder(tmp_path, columns=("shot", "kind"))
     assert (task.classes, task.test.names) == (("=SUM(1)", "b"), ("2.png",))

@@ -125,7 +125,7 @@ def plain_label(label: str | bytes | float) -> int | str:
     if isinstance(label, int | float):
         return int(label)
     text = (label.decode() if isinstance(label, bytes) else label).strip()
-    if re.fullmatch(r"-?\d\.\d+[eE]\+0?\d", text) and float(text).is_integer():  # as np.savetxt writes 3
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0?\d", text) and float(text).is_integer():  # as np.savetxt writes 3
         return int(float(text))
     whole = re.fullmatch(r"(-?\d+)(?:[.,]0{1,2})?", text)  # 3.000 could be three thousand
     return int(whole[1]) if whole else text

@@ -165,7 +165,7 @@ def _find_table(given: Path, folder: Path, headings: Columns, by_folder: bool) -
 def _by_table(table: Path, folder: Path, pictures: Sequence[str], headings: Columns) -> list[Entry]:
     finder, known = Finder(folder, pictures), dict[str, tuple[Entry, Row]]()
     for row in read_table(table, headings, {"split": SPLIT}):
-        if row["label"] in NO_LABEL:
+        if row["label"] in NO_LABEL or re.fullmatch(r"#[A-Z/0]+[!?]", row["label"]):  # a formula that failed: #REF!
             continue
         where, split = f"{table}, line {row.line}", row.get("split", "")
         picture = finder.find(row["file"], where)
