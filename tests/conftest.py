@@ -1,4 +1,6 @@
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -38,3 +40,11 @@ def small(mnist):
 @pytest.fixture
 def fooled(mnist):
     return xk.models.fooled(mnist)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of data that may not be committed. Where it is named, as in CI, whatever it lacks is a failure."""
+    if not os.environ.get("XILKIT_DATA"):
+        pytest.skip("XILKIT_DATA is not set")
+    return Path(os.environ["XILKIT_DATA"])

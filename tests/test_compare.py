@@ -31,7 +31,7 @@ def test_names_stay_text_and_blank_maps_are_labelled(small, fooled):
 def test_a_task_without_masks_gets_accuracy_and_maps(small, fooled):
     task = xk.datasets.from_arrays(small.train.x, small.train.y, small.test.x, small.test.y)
     result = xk.compare({"model": fooled}, task, [xk.explain.gradcam])
-    assert list(result.table) == ["feedback", "test_accuracy", "worst_group_accuracy"]
+    assert list(result.table) == ["feedback", "test_accuracy", "worst_group_accuracy", "balanced_accuracy"]
     assert "<img" in result._repr_html_()
 
 

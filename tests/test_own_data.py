@@ -101,7 +101,7 @@ def test_junk_is_skipped_and_links_do_not_loop(tmp_path, monkeypatch):
 def test_the_size_follows_the_usual_picture(tmp_path):
     make(make(tmp_path, "1.png", "2.png", size=(400, 300)), "3.png", size=(10, 40))
     paths = sorted(tmp_path.glob("*.png"))
-    assert [usual_size(paths, size) for size in (None, 64, (5, 7))] == [(144, 192), (48, 64), (5, 7)]
+    assert [usual_size(paths, size) for size in (None, 64, (5, 7))] == [(120, 160), (48, 64), (5, 7)]
     assert usual_size(paths[2:], None) == (40, 10)
     with pytest.raises(ValueError, match="2,048"):
         usual_size(paths, 5000)

@@ -42,7 +42,7 @@ def test_training_is_seeded_and_leaves_everything_else_alone(strategy, small):
 @every_strategy
 @pytest.mark.parametrize("masks", [1, 200])
 def test_the_papers_preset_penalises_each_batchs_own_annotated_images(strategy, masks, small):
-    preset = replace(xk.presets.PRESETS["paper"], batch_size=50, epochs=1)
+    preset = replace(xk.presets.PRESETS["small"]["paper"], batch_size=50, epochs=1)
     run = xk.train(xk.models.mlp(small), small, oracle(small, range(masks)), strategy, preset=preset)
     assert (run.steps, run.status) == (4, "finished")
     batches = Batches(small, oracle(small, range(masks)), strategy, preset, 0, CPU)

@@ -32,10 +32,9 @@ class Batches:
         by_class = self.labelled[y[self.labelled].argsort(stable=True)]
         class_start = torch.searchsorted(y[by_class], torch.arange(len(task.classes) + 1))
         with_wrong = self.row_in_marks[masked.get("wrong", [])]
-        x, y, by_class, class_start, with_wrong = (
-            tensor.to(device) for tensor in (task.train.x, y, by_class, class_start, with_wrong)
-        )
-        self.material = Material(x, y, marks, by_class, class_start, with_wrong)
+        y, by_class, class_start, with_wrong = (tensor.to(device) for tensor in (y, by_class, class_start, with_wrong))
+        class_weight = 1 / class_start.diff().clamp(min=1) if preset.class_weights else None
+        self.material = Material(task.train.x.to(device), y, marks, by_class, class_start, with_wrong, class_weight)
         self.size = min(preset.batch_size, len(self.labelled))
         self.per_epoch = -(-len(self.labelled) // self.size)
         self._epoch = -1

@@ -7,7 +7,14 @@ from collections.abc import Sequence
 
 import xilkit
 
-EXPERIMENTS = ("main", "robustness", "efficiency", "switch", "strength")  # spelled out, so that --help is instant
+EXPERIMENTS = (
+    "main",
+    "robustness",
+    "efficiency",
+    "switch",
+    "strength",
+    "isic",
+)  # spelled out, so that --help is instant
 
 
 def _names(text: str) -> list[str]:
@@ -28,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--methods", type=_names, metavar="A,B", help="such as Vanilla,RRR,CE; default: all")
     bench.add_argument("--seeds", type=int, metavar="N", help="how many of the preset's five seeds")
     bench.add_argument("--length", type=int, metavar="N", help="epochs (paper) or steps (lesson)")
+    bench.add_argument("--folder", help="for isic: the images; default: as xk.datasets.isic()")
     where = bench.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, metavar="N", help="local processes; default: one for each core")
     where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")

@@ -16,7 +16,8 @@ from xilkit import plots
 from xilkit.checks import one_of, whole_number
 from xilkit.datasets.task import Split, Task
 from xilkit.explain import Explainer
-from xilkit.scores import EXPLAINERS, IMAGES, as_explainers, drain, scoring
+from xilkit.runtime import drain
+from xilkit.scores import EXPLAINERS, IMAGES, answer_scores, as_explainers, explained, map_scores
 
 PICTURES = 2
 HEADINGS = {
@@ -24,10 +25,23 @@ HEADINGS = {
     "val_accuracy": "validation accuracy",
     "worst_group_accuracy": "worst group",
     "flip_rate": "flip rate",
+    "accuracy_p": "accuracy, P",
+    "accuracy_np": "accuracy, NP",
+    "auc_np": "AUC, NP",
+    "recall": "recall",
+    "recall_lost": "recall lost",
 }
-LEGEND = (
-    "All in percent. Flip rate: predictions that change when only the decoy is redrawn. Chance: the wr of a mask "
-    "in a random place. Mass: absolute attribution inside the mask. Blank: maps with nothing positive, left out of wr."
+LEGEND = {
+    "worst_group_accuracy": "Worst group: the lowest accuracy in any class, with the shortcut pointing to it or not.",
+    "flip_rate": "Flip rate: predictions that change when only the decoy is redrawn.",
+    "accuracy_p": "P and NP: the benign images with and with no sticker, each with all malignant ones.",
+    "auc_np": "AUC: how often a malignant lesion scores above a benign one without a sticker.",
+    "recall": "Recall: the share of the second class, such as malignant, that is recognised.",
+    "recall_lost": "Recall lost: in points, when one class's shortcut is pasted onto images of another.",
+}
+WR_LEGEND = (
+    " Chance: the wr of a mask in a random place. Mass: absolute attribution inside the mask. "
+    "Blank: maps with nothing positive, left out of wr."
 )
 
 
@@ -35,8 +49,7 @@ LEGEND = (
 class Comparison:
     """The result of `compare`. As a cell's last value it shows itself.
 
-    table: a row for each run. Besides `test_accuracy`, `worst_group_accuracy` and `flip_rate`, it has
-           `wr_NAME`, `chance_NAME`, `left_out_NAME` and `mass_NAME` for each explainer.
+    table: a row for each run. docs/methods.md lists the columns, such as `test_accuracy` and `wr_GradCAM`.
     maps:  maps[run][explainer] is (n, 1, H, W), for the images in `sample`
     """
 
@@ -47,10 +60,10 @@ class Comparison:
 
     @cached_property
     def figure(self) -> Figure:
-        return plots.comparison(self.table, self.maps, self.sample.x)
+        return plots.comparison(self.table, self.maps, self.sample.x[:])
 
     def __repr__(self) -> str:
-        shown = [column for column in self.table if not column.startswith(("mass_", "left_out_"))]
+        shown = [name for name in self.table if name in ("feedback", *HEADINGS) or name.startswith(("wr_", "chance_"))]
         return self.table[shown].round(1).to_string()
 
     def _ipython_display_(self) -> None:
@@ -66,6 +79,8 @@ class Comparison:
     def _repr_html_(self) -> str:
         names = [column.removeprefix("wr_") for column in self.table if column.startswith("wr_")]
         plain = [column for column in HEADINGS if column in self.table]
+        legend = " ".join(["All in percent.", *(text for key, text in LEGEND.items() if key in self.table)])
+        legend += WR_LEGEND * bool(names)
         head = ["", "feedback", *(HEADINGS[column] for column in plain), *(f"wr, {name}" for name in names)]
         rows = ["".join(f"<th>{_text(cell)}</th>" for cell in head)]
         for run, row in self.table.iterrows():
@@ -79,7 +94,7 @@ class Comparison:
         picture = base64.b64encode(plots.png(self.figure)).decode()
         return (
             f"<table class='tex2jax_ignore mathjax_ignore'><tr>{'</tr><tr>'.join(rows)}</tr></table>"
-            f"<p><small>{LEGEND}</small></p><img style='max-width:100%' src='data:image/png;base64,{picture}' "
+            f"<p><small>{legend}</small></p><img style='max-width:100%' src='data:image/png;base64,{picture}' "
             "alt='Bars of the wr scores in the table, and each run&#39;s maps of the same images'>"
         )
 
@@ -91,26 +106,32 @@ def _text(value: Any) -> str:
 def compare(
     runs: Mapping[str, Any],
     task: Task,
-    explainers: Iterable[Explainer] = EXPLAINERS,
+    explainers: Iterable[Explainer] | None = None,
     *,
-    images: int = IMAGES,
+    images: int | None = None,
     split: str = "test",
     show: bool = True,
 ) -> Comparison:
     """Score Runs or models, by name. wr is taken on the split's first `images` images, the rest on all of it.
+
+    By default that is 100 images under the gradient, GradCAM and LIME; of photographs, 24 without LIME.
 
     While you are still choosing settings, pass split="val". In a notebook the result is shown, unless show=False.
     """
     if not isinstance(runs, Mapping) or not runs:
         raise ValueError('Give the runs by name, such as compare({"before": fooled, "after": fixed}, task).')
     data: Split = getattr(task, one_of("split", split, ["test", "val"]))
-    explainers, images = as_explainers(explainers), whole_number("images", images, 1)
-    rows, maps = [], {}
+    explainers = as_explainers(EXPLAINERS[task.kind] if explainers is None else explainers)
+    sample = explained(data, whole_number("images", IMAGES[task.kind] if images is None else images, 1))
+    rows: list[dict[str, Any]] = []
+    maps: dict[str, dict[str, Tensor]] = {}
     for name, run in runs.items():
-        row, all_maps = drain(scoring(run, task, data, explainers, images))
+        row, maps[name] = drain(answer_scores(run, task, data, split)), {}
+        for each in explainers:
+            scores, all_maps = drain(map_scores(run, sample, each))
+            row, maps[name][each.name] = row | scores, all_maps[:PICTURES].clone()
         rows.append({"feedback": getattr(run, "feedback", ""), **row})
-        maps[name] = {explainer: each[:PICTURES].clone() for explainer, each in all_maps.items()}
-    result = Comparison(pd.DataFrame(rows, index=list(runs)), maps, data[: min(PICTURES, images)])
+    result = Comparison(pd.DataFrame(rows, index=list(runs)), maps, sample[:PICTURES])
     if show and "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):
         result._ipython_display_()
     return result

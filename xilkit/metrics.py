@@ -7,8 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xilkit.datasets.task import UNLABELLED, Split, Task
-from xilkit.models.classifier import Classifier, batches
+from xilkit.answers import Answers, answering, logits_of, percent
+from xilkit.datasets.task import Split, Task
+from xilkit.models.classifier import batches
+from xilkit.paste import PasteTest, paste_test
+from xilkit.runtime import drain
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,12 +69,8 @@ def wr(maps: Any, masks: Any) -> WrongReason:
         raise ValueError("wr needs masks, but all of these are empty.")
     kept = blank == 0
     return WrongReason(
-        _percent(inside[kept]), _percent(anywhere[kept]), int(blank.sum()), _percent(mass[~mass.isnan()]), len(blank)
+        percent(inside[kept]), percent(anywhere[kept]), int(blank.sum()), percent(mass[~mass.isnan()]), len(blank)
     )
-
-
-def _percent(values: Tensor) -> float:
-    return 100 * values.double().mean().item() if len(values) else 0.0
 
 
 def _checked(maps: Any, masks: Any) -> tuple[Tensor, Tensor]:
@@ -90,22 +89,36 @@ def _checked(maps: Any, masks: Any) -> tuple[Tensor, Tensor]:
 
 def predict(model: Any, x: Tensor) -> Tensor:
     """(N, C, H, W) -> the predicted classes (N,), on the CPU."""
-    classifier = model if isinstance(model, Classifier) else Classifier(model, x)
-    return classifier.logits(x).argmax(dim=1).cpu()
+    return drain(logits_of(model, x)).argmax(dim=1)
+
+
+def _answers(model: Any, split: Split) -> Answers:
+    return drain(answering(model, split))
 
 
 def accuracy(model: Any, split: Split) -> float:
     """Over the images that have a label."""
-    if not (labelled := split.y != UNLABELLED).any():
-        raise ValueError("This split has no labelled images.")
-    return _percent((predict(model, split.x) == split.y)[labelled])
+    return _answers(model, split).accuracy
+
+
+def balanced_accuracy(model: Any, split: Split) -> float:
+    """The mean of the classes' recalls. Always answering the commonest of two classes scores 50."""
+    return _answers(model, split).balanced_accuracy
+
+
+def recall(model: Any, split: Split, label: int = 1) -> float:
+    """The share of this class's images that are recognised. Of skin lesions, class 1 is malignant."""
+    return _answers(model, split).recall(label)
+
+
+def auc(model: Any, split: Split) -> float:
+    """For two classes: how often an image of class 1 gets a higher score than one of class 0. Chance is 50."""
+    return _answers(model, split).auc
 
 
 def worst_group_accuracy(model: Any, split: Split) -> float:
     """The lowest accuracy in any group. A group is a class, split by whether the shortcut points to it."""
-    correct = predict(model, split.x) == split.y
-    groups = 2 * split.y + (0 if split.suggests is None else split.suggests == split.y)
-    return min(_percent(correct[groups == group]) for group in groups[split.y != UNLABELLED].unique())
+    return _answers(model, split).worst_group_accuracy
 
 
 def flip_rate(model: Any, task: Task, split: Split | None = None) -> float:
@@ -114,7 +127,19 @@ def flip_rate(model: Any, task: Task, split: Split | None = None) -> float:
     redrawn = task.redraw(split)
     if redrawn is None:
         raise ValueError(f"The flip rate needs a shortcut that can be redrawn, and {task.name!r} has none.")
-    return _percent(predict(model, split.x) != predict(model, redrawn))
+    return percent(predict(model, split.x) != predict(model, redrawn))
 
 
-__all__ = ["WrongReason", "accuracy", "flip_rate", "predict", "worst_group_accuracy", "wr"]
+__all__ = [
+    "PasteTest",
+    "WrongReason",
+    "accuracy",
+    "auc",
+    "balanced_accuracy",
+    "flip_rate",
+    "paste_test",
+    "predict",
+    "recall",
+    "worst_group_accuracy",
+    "wr",
+]

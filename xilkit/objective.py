@@ -45,12 +45,20 @@ class Objective:
 
     def cross_entropy(self, step: Step) -> Tensor:
         """The mean over the batch and any counterexamples."""
+        class_weight = step.material.class_weight
+        class_weight = None if class_weight is None else class_weight.to(step.x.dtype)
         if not (self.augmentations and len(step.marks)):
-            return F.cross_entropy(step.answers(), step.y)
+            return F.cross_entropy(step.answers(), step.y, class_weight)
         batch = step.x, step.y, torch.ones_like(step.y, dtype=torch.float32)
         extra = [augmentation.examples(step) for augmentation in self.augmentations]
         x, y, weight = (torch.cat(column) for column in zip(batch, *extra, strict=True))
-        return (weight * F.cross_entropy(step.model(x), y, reduction="none")).sum() / weight.sum()
+        if class_weight is not None:
+            weight = weight * class_weight[y]
+        # In one pass, for BatchNorm's sake, unless the batch's features are kept.
+        logits = (
+            torch.cat([step.logits, step.model(x[len(step.x) :])]) if step.steady and step.model.stem else step.model(x)
+        )
+        return (weight * F.cross_entropy(logits, y, reduction="none")).sum() / weight.sum()
 
     @property
     def state(self) -> list[Tensor]:

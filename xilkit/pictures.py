@@ -38,7 +38,8 @@ def peak(map: Tensor) -> str:
     return "blank map" if largest == 0 else f"max {float(f'{largest:.2g}'):g}"  # two digits, and 120 for 1.2e+02
 
 
-def data_url(pixels: np.ndarray) -> str:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG")
+def data_url(pixels: np.ndarray, longest: int = 2048) -> str:
+    buffer, picture = io.BytesIO(), Image.fromarray(pixels)
+    picture.thumbnail((longest, longest))
+    picture.save(buffer, "PNG", compress_level=1)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

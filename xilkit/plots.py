@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from xilkit.datasets.task import kind_of
 from xilkit.pictures import PALETTE, overlay, peak
 from xilkit.run import Run
 from xilkit.scores import EXPLAINERS, as_explainers
@@ -52,17 +53,24 @@ def _picture(axes: Axes, image: Tensor, map: Tensor | None = None) -> None:
         axes.set_xlabel(peak(map), fontsize=7.5, labelpad=1.5)
 
 
+def _cell(x: Tensor) -> tuple[float, float]:
+    """The width and height of one picture, in inches."""
+    scale = (1 if kind_of(x) == "small" else 1.6) / max(x.shape[2:])
+    return max(scale * x.shape[3], 1), max(scale * x.shape[2], 0.5)
+
+
 def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
 
 
-def images(x: Tensor, titles: Iterable[Any] = (), columns: int = 10) -> Plot:
+def images(x: Tensor, titles: Iterable[Any] = (), columns: int | None = None) -> Plot:
     """x (N, C, H, W), which may also be masks."""
-    columns = min(columns, len(x))
+    width, height = _cell(x)
+    columns = min(columns or round(10 / width), len(x))
     rows = -(-len(x) // columns)
-    figure = Plot(f"{len(x)} images", columns * 1.05, rows * 1.25)
+    figure = Plot(f"{len(x)} images", columns * (width + 0.05), rows * (height + 0.25))
     captions = iter(titles.tolist() if isinstance(titles, Tensor) else titles)
     for number, image in enumerate(x, start=1):
         axes = figure.add_subplot(rows, columns, number)
@@ -73,7 +81,9 @@ def images(x: Tensor, titles: Iterable[Any] = (), columns: int = 10) -> Plot:
 
 def maps(x: Tensor, rows: Mapping[str, Tensor]) -> Plot:
     """The images x (N, C, H, W), and under them a row for each named set of maps (N, 1, H, W)."""
-    figure = Plot(f"Maps of {len(x)} images: {', '.join(rows)}", max(len(x) * 1.1 + 1.2, 5), len(rows) * 1.2 + 1.35)
+    width, height = _cell(x)
+    size = max(len(x) * (width + 0.1) + 1.2, 5), (len(rows) + 1) * (height + 0.2) + 0.15
+    figure = Plot(f"Maps of {len(x)} images: {', '.join(rows)}", *size)
     grid = figure.subplots(1 + len(rows), len(x), squeeze=False)
     for line, (name, row) in zip(grid, [("image", None), *rows.items()], strict=True):
         for column, axes in enumerate(line):
@@ -83,8 +93,9 @@ def maps(x: Tensor, rows: Mapping[str, Tensor]) -> Plot:
     return figure
 
 
-def explanations(model: Any, x: Tensor, explainers: Iterable[Any] = EXPLAINERS) -> Plot:
+def explanations(model: Any, x: Tensor, explainers: Iterable[Any] | None = None) -> Plot:
     """One model's maps of x (N, C, H, W), a row for each explainer."""
+    explainers = EXPLAINERS[kind_of(x)] if explainers is None else explainers
     return maps(x, {each.name: each(model, x) for each in as_explainers(explainers)})
 
 
@@ -113,8 +124,9 @@ def comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x:
     """Grouped wr bars, beside a grid of runs × explainers on the images x (n, C, H, W)."""
     names = list(next(iter(maps.values())))
     scored = [name for name in names if f"wr_{name}" in table]
-    widths = [3.2] * bool(scored) + [1] * (len(x) * max(len(names), 1))
-    figure = Plot("wr scores and maps of each run", sum(widths) * 1.05 + 1.3, len(table) * 1.2 + 0.9)
+    width, height = _cell(x)
+    widths = [3.2] * bool(scored) + [width] * (len(x) * max(len(names), 1))
+    figure = Plot("wr scores and maps of each run", sum(widths) * 1.05 + 1.3, len(table) * (max(height, 1) + 0.2) + 0.9)
     grid = figure.subplots(len(table), len(widths), squeeze=False, width_ratios=widths)
     longest = max([table[f"{part}_{name}"].max() for name in scored for part in ("wr", "chance")] + [50])
     for line, (run, row) in zip(grid, table.iterrows(), strict=True):

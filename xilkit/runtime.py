@@ -1,13 +1,16 @@
-"""The device to compute on, and randomness that leaves the user's own alone."""
+"""The device and threads to compute on, work that can pause, and randomness that leaves the user's own alone."""
 
 import hashlib
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 
+T = TypeVar("T")
+Work = Generator[None, None, T]  # yields often, so that the Lab can pause it, and returns a T
 CPU = torch.device("cpu")
 _generators_in_use = threading.RLock()
 
@@ -34,6 +37,14 @@ def one_thread(if_: bool = True) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def drain(work: Work[T]) -> T:
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            return end.value
 
 
 def derive_seed(*parts: int | str) -> int:

@@ -1,19 +1,23 @@
-"""One model's row in a comparison: accuracy, flip rate, and wr under each explainer."""
+"""One model's row in a comparison: how often it is right, how much the shortcut moves it, and wr."""
 
-from collections.abc import Generator, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from xilkit import metrics
+from xilkit import metrics, paste
+from xilkit.answers import answering, logits_of, percent
 from xilkit.datasets.task import Split, Task
 from xilkit.explain import Explainer, explainer, gradcam, input_gradient, lime
+from xilkit.obtain.feedback import Feedback
+from xilkit.runtime import Work
 
-T = TypeVar("T")
-EXPLAINERS = (input_gradient, gradcam, lime)
-IMAGES = 100  # for wr; LIME needs 500 passes for each
+# By the kind of task. LIME needs 500 passes for each image, which takes seconds for a photograph.
+EXPLAINERS = {"small": (input_gradient, gradcam, lime), "photo": (input_gradient, gradcam)}
+IMAGES = {"small": 100, "photo": 24}  # for wr
 AT_A_TIME = 5  # between yields, so that even LIME leaves the Lab responsive
+Scores = dict[str, float]
 
 
 def as_explainers(explainers: Iterable[Any]) -> list[Explainer]:
@@ -25,37 +29,44 @@ def as_explainers(explainers: Iterable[Any]) -> list[Explainer]:
     return result
 
 
-def scoring(
-    model: Any, task: Task, split: Split, explainers: Iterable[Explainer], images: int, answers: bool = True
-) -> Generator[None, None, tuple[dict[str, float], dict[str, Tensor]]]:
-    """Yields often. Returns the scores, and each explainer's maps (images, 1, H, W) of the first images.
+def answer_scores(model: Any, task: Task, split: Split, name: str = "test") -> Work[Scores]:
+    answers = yield from answering(model, split)
+    row = {f"{name}_accuracy": answers.accuracy, "worst_group_accuracy": answers.worst_group_accuracy}
+    row["balanced_accuracy"] = answers.balanced_accuracy
+    if len(task.classes) == 2 and answers.has_two_classes:
+        row |= {"recall": answers.recall(1), "auc": answers.auc}
+    for part, rows in task.subsets(split).items():
+        if (some := answers[rows]).has_two_classes:
+            row |= {f"{each}_{part}": getattr(some, each) for each in ("accuracy", "balanced_accuracy", "auc")}
+    if (redrawn := task.redraw(split)) is not None:
+        before, after = (yield from logits_of(model, split.x)), (yield from logits_of(model, redrawn))
+        row["flip_rate"] = percent(before.argmax(dim=1) != after.argmax(dim=1))
+    elif len(paste.donors(task, None, split)):
+        row |= yield from paste_scores(model, task, None, split)
+    return row
 
-    With answers=False, only the explanations are scored.
-    """
-    row = {}
-    if answers:
-        row["val_accuracy" if split is task.val else "test_accuracy"] = metrics.accuracy(model, split)
+
+def paste_scores(model: Any, task: Task, feedback: Feedback | None, split: Split) -> Work[Scores]:
+    result = yield from paste.pasting(model, task, feedback, split)
+    return {"recall_pasted": result.after, "recall_lost": result.lost}
+
+
+def explained(split: Split, images: int) -> Split:
+    """The first images; only those with the shortcut, if some are known to have it."""
+    rows = torch.arange(len(split))
+    if split.suggests is not None and (split.suggests >= 0).any():
+        rows = rows[split.suggests >= 0]
+    return split[rows[:images]]
+
+
+def map_scores(model: Any, sample: Split, each: Explainer) -> Work[tuple[Scores, Tensor]]:
+    """wr and its companions, if the shortcut is known; and the maps (N, 1, H, W)."""
+    parts = []
+    for start in range(0, len(sample), AT_A_TIME):
+        parts.append(each(model, sample.x[start : start + AT_A_TIME]))
         yield
-        row["worst_group_accuracy"] = metrics.worst_group_accuracy(model, split)
-        yield
-        if task.redraw(split[:1]) is not None:
-            row["flip_rate"] = metrics.flip_rate(model, task, split)
-    sample, all_maps = split[:images], {}
-    for each in explainers:
-        parts = []
-        for x in sample.x.split(AT_A_TIME):
-            parts.append(each(model, x))
-            yield
-        maps = all_maps[each.name] = torch.cat(parts)
-        if sample.shortcut is not None and sample.shortcut.any():
-            score = metrics.wr(maps, sample.shortcut)
-            row |= {f"{name}_{each.name}": float(getattr(score, name)) for name in ("wr", "chance", "left_out", "mass")}
-    return row, all_maps
-
-
-def drain(work: Generator[Any, None, T]) -> T:
-    while True:
-        try:
-            next(work)
-        except StopIteration as end:
-            return end.value
+    maps = torch.cat(parts)
+    if sample.shortcut is None or not (masks := sample.shortcut[:]).any():
+        return {}, maps
+    score = metrics.wr(maps, masks)
+    return {f"{name}_{each.name}": float(getattr(score, name)) for name in ("wr", "chance", "left_out", "mass")}, maps

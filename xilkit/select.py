@@ -15,7 +15,7 @@ from torch import Tensor
 
 from xilkit.checks import whole_number
 from xilkit.datasets.task import Task
-from xilkit.explain import input_gradient
+from xilkit.explain import gradcam, input_gradient
 from xilkit.models.classifier import Classifier
 from xilkit.runtime import derive_seed, generator
 
@@ -49,10 +49,13 @@ def random(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed
 
 
 def uncertain(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
-    """The images whose two likeliest classes are closest."""
-    candidates = _candidates(task, count, exclude, seed)
-    first, second = Classifier(model, task.train.x).logits(task.train.x).softmax(dim=1).topk(2).values.cpu().T
-    return candidates[(first - second)[candidates].argsort(stable=True)[:count]].tolist()
+    """The images whose two likeliest classes are closest; of many photographs, among a random 1,000."""
+    candidates = _candidates(task, count, exclude, seed)[: max(1000, count) if task.kind == "photo" else None]
+    if not len(candidates):
+        return []
+    x = task.train[candidates].x
+    first, second = Classifier(model, x).logits(x).softmax(dim=1).topk(2).values.cpu().T
+    return candidates[(first - second).argsort(stable=True)[:count]].tolist()
 
 
 def clusters(
@@ -62,20 +65,22 @@ def clusters(
     exclude: Iterable[int] = (),
     seed: int = 0,
     *,
-    explainer: Callable[..., Tensor] = input_gradient,
-    among: int = 500,
+    explainer: Callable[..., Tensor] | None = None,
+    among: int | None = None,
 ) -> list[int]:
     """The most typical image of each of `count` clusters of similar explanations, largest cluster first.
 
     As in SpRAy (Lapuschkin et al., 2019), the maps of a sample of images are shrunk and clustered spectrally.
-    Each cluster is one way in which the model decides.
+    Each cluster is one way in which the model decides. By default these are the input gradients of 500 images,
+    or GradCAM of 200 photographs.
     """
     from sklearn.cluster import SpectralClustering
 
-    sample = _candidates(task, count, exclude, seed)[: max(among, 2 * count)]
+    usual, many = (gradcam, 200) if task.kind == "photo" else (input_gradient, 500)
+    sample = _candidates(task, count, exclude, seed)[: max(among or many, 2 * count)]
     if not 0 < count < len(sample):
         return sample[:count].tolist()
-    maps = explainer(model, task.train.x[sample]).abs()
+    maps = (explainer or usual)(model, task.train.x[sample]).abs()
     points = F.normalize(F.adaptive_avg_pool2d(maps, 7).flatten(1).double(), eps=1e-300).numpy()
     clustering = SpectralClustering(
         count,

@@ -6,6 +6,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from torch import Tensor
 from xilkit.batches import Batches
 from xilkit.checks import whole_number
 from xilkit.cuda_graph import Replayed
-from xilkit.datasets.task import Task
+from xilkit.datasets.task import Split, Task
 from xilkit.metrics import accuracy
-from xilkit.models.classifier import Classifier, as_module, device_of, is_small
+from xilkit.models.classifier import Classifier, as_module, device_of, fitting_threads
 from xilkit.models.modes import is_steady, start_training
 from xilkit.objective import Objective
 from xilkit.obtain.feedback import Feedback
@@ -25,10 +26,11 @@ from xilkit.presets import Preset, as_preset
 from xilkit.revise.base import Strategy
 from xilkit.revise.step import Step
 from xilkit.run import Run
-from xilkit.runtime import one_thread, pick_device, seeded
+from xilkit.runtime import pick_device, seeded
 
 MEASURE_EVERY = 10  # steps between updates of an automatic λ
 CHECK_EVERY = 25  # steps between records; only then does the host wait for a GPU
+WATCHED = {"small": 5000, "photo": 128}  # validation images in the curve, at most
 
 
 def train(
@@ -51,7 +53,7 @@ def train(
         model, task, feedback, strategy, seed=seed, steps=steps, preset=preset, device=device, cuda_graph=cuda_graph
     )
     try:
-        with one_thread(if_=trainer.small):  # once, since switching has a cost
+        with fitting_threads(trainer.run.model, task.train.x):  # once, since switching has a cost
             for _ in trainer:
                 pass
     except KeyboardInterrupt:
@@ -80,7 +82,7 @@ class Trainer:
         cuda_graph: bool = False,
     ) -> None:
         self.task, self.seed = task, whole_number("seed", seed)
-        self.preset, self.device = as_preset(preset), pick_device(device)
+        self.preset, self.device = as_preset(preset, task.kind), pick_device(device)
         feedback = _checked(task, feedback, strategy)
         self.batches = Batches(task, feedback, strategy, self.preset, self.seed, self.device)
         self.objective = Objective(strategy, self.preset, task.name, self.batches.material.marks)
@@ -96,13 +98,17 @@ class Trainer:
         if self.model.classes < len(task.classes):
             raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
         self.steady = is_steady(self.model, task.train.x)
-        self.small = is_small(module, task.train.x)
+        self._to_pixels = any(strength.term.to_pixels for strength in self.objective.strengths)
         module.eval()
 
         self._update = Replayed(self._learn, self.device) if cuda_graph else self._learn
         self.rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
         rate = self.rate if cuda_graph else self.preset.learning_rate
-        self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
+        self.optimizer: torch.optim.Optimizer = (
+            torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
+            if self.preset.momentum is None
+            else torch.optim.SGD(self.weights, lr=rate, momentum=self.preset.momentum, fused=cuda_graph)
+        )
         self.run = Run(module, strategy.name if strategy else "none", feedback.describe())
         self._has_taught = False
         self._keep_as_last_good()
@@ -111,7 +117,7 @@ class Trainer:
         run = self.run
         while run.steps < self.total and run.status != "diverged":
             started = time.perf_counter()
-            with one_thread(if_=self.small):
+            with fitting_threads(run.model, self.task.train.x):
                 self._step(run.steps)
                 run.steps += 1
                 if run.steps % CHECK_EVERY == 0 or run.steps == self.total:
@@ -122,7 +128,7 @@ class Trainer:
     def _step(self, number: int) -> None:
         rate = self.preset.rate_at(number / self.total)
         group = self.optimizer.param_groups[0]
-        group["lr"] = self.rate.fill_(rate) if group["capturable"] else rate
+        group["lr"] = self.rate.fill_(rate) if isinstance(self._update, Replayed) else rate
         # Gradients change fastest at the start.
         measure = number < MEASURE_EVERY or number % MEASURE_EVERY == 0
         with seeded(self.seed, "step", number, device=self.device), torch.inference_mode(False), torch.enable_grad():
@@ -133,7 +139,9 @@ class Trainer:
         if not self.steady:
             start_training(self.model.module)
         x, y = self.model.place(material.x[images]), material.y[images]
-        step = Step(self.model, x, y, material.marks[annotated], material, self.steady, is_first=not self._has_taught)
+        step = Step(
+            self.model, x, y, material.marks[annotated], material, self.steady, not self._has_taught, self._to_pixels
+        )
         self._has_taught |= len(annotated) > 0
         loss = self.objective(step, self.weights if measure else None)
         self.optimizer.zero_grad()
@@ -143,7 +151,7 @@ class Trainer:
     def _check(self) -> None:
         """Record the progress, or go back to the last good weights."""
         run, record = self.run, self.objective.read()
-        moments = [state["exp_avg_sq"] for state in self.optimizer.state.values()]
+        moments = [state["exp_avg_sq"] for state in self.optimizer.state.values() if "exp_avg_sq" in state]
         largest = torch.nn.utils.get_total_norm([*self.weights, *moments], math.inf).item()
         if not all(map(math.isfinite, [largest, *record.values()])):
             good_step, weights = self._last_good
@@ -158,9 +166,15 @@ class Trainer:
         # With the paper's long runs, once an epoch is enough.
         due = self.preset.steps or run.steps % self.batches.per_epoch < CHECK_EVERY or run.steps == self.total
         if len(self.task.val) and due:
-            record["val_accuracy"] = accuracy(self.model, self.task.val)
+            record["val_accuracy"] = accuracy(self.model, self._watched)
         run.records.append({"step": run.steps, **record})
         self._keep_as_last_good()
+
+    @cached_property
+    def _watched(self) -> Split:
+        """The validation images behind the curve, read once."""
+        some = self.task.val.at_most(WATCHED[self.task.kind])
+        return Split(some.x[:], some.y)
 
     def _keep_as_last_good(self) -> None:
         self._last_good = self.run.steps, copy.deepcopy(self.run.model.state_dict())

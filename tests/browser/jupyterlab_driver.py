@@ -119,7 +119,7 @@ class Notebook:
     def drag(self, *pixels, size=(28, 28)):
         """Through the centres of these (row, column) pixels."""
         canvas = self.lab.locator("canvas")
-        canvas.scroll_into_view_if_needed()
+        self.lab.locator(".xk-frame").scroll_into_view_if_needed()
         box = canvas.bounding_box()
         for number, (row, column) in enumerate(pixels):
             x, y = box["width"] * (column + 0.5) / size[1], box["height"] * (row + 0.5) / size[0]
@@ -136,10 +136,13 @@ class Notebook:
             pixels = task.train.shortcut[index, 0].nonzero().tolist()
             self.drag(pixels[0], pixels[-1])
 
-    def accuracy(self, row):
-        cell = self.lab.locator("tbody tr", has_text=row).first.locator(".xk-test_accuracy")
-        expect(cell).to_contain_text("%")
+    def score(self, row, column):
+        cell = self.lab.locator("tbody tr", has_text=row).first.locator(f".xk-{column}")
+        expect(cell).to_contain_text(".")
         return float(cell.inner_text().rstrip("%"))
+
+    def accuracy(self, row):
+        return self.score(row, "test_accuracy")
 
     def wait_until_done(self):
         expect(self.lab.locator(".xk-status")).to_contain_text(" after ")

@@ -1,7 +1,23 @@
-"""Tasks: the decoy sets, and your own arrays."""
+"""Tasks: the decoy sets, skin lesions, and your own pictures."""
 
 from xilkit.datasets.arrays import from_arrays
 from xilkit.datasets.decoy import decoy_fashion_mnist, decoy_mnist
+from xilkit.datasets.example import example_folder
+from xilkit.datasets.folders import from_folder
+from xilkit.datasets.isic_archive import download_isic
+from xilkit.datasets.lesions import isic
 from xilkit.datasets.task import Split, Task
+from xilkit.datasets.torch_data import from_dataset
 
-__all__ = ["Split", "Task", "decoy_fashion_mnist", "decoy_mnist", "from_arrays"]
+__all__ = [
+    "Split",
+    "Task",
+    "decoy_fashion_mnist",
+    "decoy_mnist",
+    "download_isic",
+    "example_folder",
+    "from_arrays",
+    "from_dataset",
+    "from_folder",
+    "isic",
+]

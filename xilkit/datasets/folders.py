@@ -59,7 +59,7 @@ def from_folder(
 
     labels:           the table, where it is not the only one in the folder or there are class folders too
     columns:          the headings of its file and label columns, if they are unusual
-    size:             (H, W), or the longer side; by default 192, or less for small pictures
+    size:             (H, W), or the longer side; by default 160, or less for small pictures
     validation, test: the shares of each class to hold out, where the layout has no such part
     lazy:             whether pictures are read only when needed; by default, if there are many
     """

@@ -1,7 +1,9 @@
 """Images that stay on disk until they are needed."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -67,7 +69,9 @@ class Lazy:
         return replace(self, rows=self.rows[rows.cpu() if isinstance(rows, Tensor) else rows])
 
     def to(self, device: torch.device) -> "Lazy":
-        return replace(self, device=device)
+        """For training, which asks for the few annotated images again and again."""
+        keep = max(1, IN_MEMORY // 10 // (math.prod(self.each) * self.dtype.itemsize))
+        return replace(self, device=device, read=lru_cache(keep)(self.read))
 
     def __repr__(self) -> str:
         return f"Lazy({len(self):,} of {'×'.join(map(str, self.each))}, read when indexed)"

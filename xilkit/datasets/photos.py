@@ -23,7 +23,7 @@ from xilkit.files import PathLike
 MAX_FILES = 1_000_000
 MAX_PIXELS = 160_000_000
 MAX_SIDE = 2048
-USUAL_SIDE = 192
+USUAL_SIDE = 160
 SAMPLE = 200  # files that stand for a whole set
 PATIENCE = 15  # seconds; a set that would take longer to read is read lazily
 SECONDS_PER_FILE, SECONDS_PER_BYTE = 1e-3, 2e-8
@@ -165,7 +165,7 @@ def spread(count: int, most: int = SAMPLE) -> list[int]:
 
 
 def usual_size(paths: Sequence[PathLike], size: int | Size | None) -> Size:
-    """(H, W) for a set of pictures. `size` is (H, W), or the longer side, or None for at most 192."""
+    """(H, W) for a set of pictures. `size` is (H, W), or the longer side, or None for at most 160."""
     sample = [] if isinstance(size, tuple | list) else spread(len(paths))
     return fitting_size([upright_size(paths[row]) for row in sample], size)
 

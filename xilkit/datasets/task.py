@@ -65,6 +65,7 @@ class Task:
 
     folder:   where the pictures' files are, if they came from files
     identity: what `fingerprint` is made from, in place of the pixels
+    teacher:  what the masks that come with the task are called
     """
 
     name: str
@@ -75,6 +76,7 @@ class Task:
     _: KW_ONLY
     folder: Path | None = None
     identity: str | None = None
+    teacher: str = "simulated"
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -85,7 +87,7 @@ class Task:
     @property
     def kind(self) -> str:
         """Either "small" or "photo". It decides the defaults for training, scoring and the Lab."""
-        return "small" if max(self.shape[1:]) <= SMALL else "photo"
+        return kind_of(self.train.x)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -102,6 +104,10 @@ class Task:
         """(N, C, H, W): the same images with only the shortcut changed, or None if that is impossible."""
         return None
 
+    def subsets(self, split: Split) -> dict[str, Tensor]:
+        """Parts of a split that get scores of their own, each as bool (N,)."""
+        return {}
+
     def hide_labels(self, keep: int, *, wrong: int = 0, seed: int = 0) -> Self:
         """Keep `keep` training labels, `wrong` of them mistaken; the other images become a pool."""
         keep = whole_number("keep", keep, 1, len(self.train))
@@ -117,6 +123,10 @@ class Task:
     def __repr__(self) -> str:
         sizes = f"{len(self.train):,} training, {len(self.val):,} validation, {len(self.test):,} test images"
         return f"Task({self.name!r}: {sizes}, {len(self.classes)} classes)"
+
+
+def kind_of(x: Tensor) -> str:
+    return "small" if max(x.shape[2:]) <= SMALL else "photo"
 
 
 def other_class(y: Tensor, classes: int, random: torch.Generator) -> Tensor:

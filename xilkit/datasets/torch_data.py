@@ -49,7 +49,7 @@ def from_dataset(
 ) -> Task:
     """A task from a Dataset whose images are PIL images, arrays or tensors: HW, HWC or CHW, 0 to 1 or 0 to 255.
 
-    size:       (H, W), or the longer side; by default 192, or less for small images
+    size:       (H, W), or the longer side; by default 160, or less for small images
     validation: the share of each class of `train` to hold out; so is `test_share`, if there is no `test`
     lazy:       whether images are read only when needed; by default, if there are many
     """

@@ -1,6 +1,7 @@
 """From an experiment's name to its outcome: plan the runs, make those that are missing, and gather them."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -8,8 +9,8 @@ import pandas as pd
 
 from xilkit.checks import one_of, whole_number
 from xilkit.experiments.outcome import Outcome
-from xilkit.experiments.plans import EXPERIMENTS, METHODS, SEEDS, SIGMOID, base
-from xilkit.experiments.settings import DATASETS, Settings
+from xilkit.experiments.plans import EXPERIMENTS, SEEDS, SIGMOID, base
+from xilkit.experiments.settings import ISIC, Settings, lesions
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.sweep import sweep
 from xilkit.files import PathLike, bundled
@@ -36,15 +37,17 @@ def bench(
     scheduler: str | None = None,
     device: str | None = None,
     progress: bool = True,
+    folder: PathLike | None = None,
 ) -> Outcome:
-    """Run "main", "robustness", "efficiency", "switch" or "strength". Runs already in `results` are not repeated.
+    """Run "main", "robustness", "efficiency", "switch", "strength" or "isic". Stored runs are not repeated.
 
     preset:    "lesson", which a laptop finishes, or "paper", the published protocol on the full data
     seeds:     how many of the preset's seeds, or a list of your own
-    length:    epochs with "paper", steps with "lesson", in place of 50 epochs or 250 steps ("main": 500)
+    length:    epochs with "paper", steps with "lesson", in place of 50 epochs or 250 steps ("main": 500, "isic": 100)
     results:   a folder; or `xk.experiments.BUNDLED`, the stored runs behind docs/benchmarks.md
     workers:   local processes of one thread each; by default one for each core, up to 8
     scheduler: the address of a Dask scheduler, to use in their place
+    folder:    for "isic", as in `xk.datasets.isic`
     """
     experiment = EXPERIMENTS[one_of("experiment", name, EXPERIMENTS)]
     own_seeds = SEEDS[one_of("preset", preset, SEEDS)]
@@ -56,16 +59,21 @@ def bench(
     plan = _plan(
         name,
         preset,
-        _chosen("data set", datasets, DATASETS),
+        _chosen("data set", datasets, experiment.datasets),
         _chosen("method", methods, experiment.methods),
         [whole_number("A seed", seed) for seed in dict.fromkeys(seeds)],
         [None if length is None else whole_number("length", length, 1)],
     )
+    if name == ISIC:
+        task = lesions(None if folder is None else str(folder), preset == "paper")
+        plan = _about(plan, task.fingerprint, None if folder is None else str(task.folder))
+    elif folder is not None:
+        raise ValueError('A folder of images goes with the experiment "isic" only.')
     if not plan:
         raise ValueError("There is nothing to run: give at least one data set, method and seed.")
     where = {"workers": workers if workers is None else whole_number("workers", workers, 1), "scheduler": scheduler}
     runs = [entry.settings for entry in plan]
-    made = sweep(runs, Store(results), explain=name == "main", device=device, progress=progress, **where)  # type: ignore[arg-type]
+    made = sweep(runs, Store(results), explain=experiment.explained, device=device, progress=progress, **where)  # type: ignore[arg-type]
     return _gather(name, preset, plan, made)
 
 
@@ -74,22 +82,27 @@ def stored(results: PathLike = "xilkit-results") -> list[Outcome]:
     store = Store(results)
     found = [result["settings"] for result in store]
     outcomes = []
-    for preset in SEEDS:
-        mine = [settings for settings in found if settings["preset"] == preset]
+    for preset, images in sorted({(each["preset"], each.get("images", "")) for each in found}):
+        mine = [each for each in found if (each["preset"], each.get("images", "")) == (preset, images)]
         seeds = sorted({settings["seed"] for settings in mine})
         lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
-        shared = {e.settings.key for e in _plan("main", preset, list(DATASETS), list(METHODS), seeds, lengths)}
+        shared: set[str] = set()  # the plain runs count only beside some of an experiment's own
         for name, experiment in EXPERIMENTS.items():
-            plan = _plan(name, preset, list(DATASETS), list(experiment.methods), seeds, lengths)
+            plan = _plan(name, preset, list(experiment.datasets), list(experiment.methods), seeds, lengths)
+            plan = _about(plan, images or None, None)
             made = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
-            if name == "main":  # only its own runs have their maps scored
-                own = made = {settings: result for settings, result in made.items() if result["explained"]}
-            else:  # the plain runs, which all experiments share, count only beside some of this one's own
-                own = {settings: result for settings, result in made.items() if settings.key not in shared}
-            tried = {(settings.seed, settings.length) for settings in own}
+            made = {
+                settings: result for settings, result in made.items() if result["explained"] >= experiment.explained
+            }
+            tried = {(settings.seed, settings.length) for settings in made if settings.key not in shared}
+            shared = shared or {entry.settings.key for entry in plan}
             if plan := [e for e in plan if e.settings in made and (e.settings.seed, e.settings.length) in tried]:
                 outcomes.append(_gather(name, preset, plan, made))
     return outcomes
+
+
+def _about(plan: list[Entry], images: str | None, folder: str | None) -> list[Entry]:
+    return [entry._replace(settings=replace(entry.settings, images=images, folder=folder)) for entry in plan]
 
 
 def _chosen(what: str, names: Iterable[str] | None, valid: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from xilkit.datasets import decoy_mnist
-from xilkit.experiments.settings import BASELINES, Settings
+from xilkit.experiments.settings import BASELINES, ISIC, Settings
 from xilkit.runtime import one_thread
 from xilkit.training import Trainer
 
@@ -16,19 +16,18 @@ SCORING, EXPLAINING = 100, 400
 
 def estimate(plan: Sequence[Settings], explain: bool, device: str | None) -> float:
     """Seconds on one worker, for runs that begin at their first step."""
-    steps = 0.0
+    steps, images = 0.0, len(plan[0].task().train) if plan[0].dataset == ISIC else 60_000
     for settings in plan:
         preset = settings.training
-        length = preset.steps or (preset.epochs or 0) * 60_000 / preset.batch_size
-        steps += (
-            length * (1 if settings.method in BASELINES else COST[settings.method]) + SCORING + EXPLAINING * explain
-        )
+        length = preset.steps or (preset.epochs or 0) * images / preset.batch_size
+        steps += length * (1 if settings.method in BASELINES else COST[settings.method])
+        steps += 0 if settings.dataset == ISIC else SCORING + EXPLAINING * explain
     return steps * _step_seconds(plan[0], device)
 
 
 @one_thread()
 def _step_seconds(settings: Settings, device: str | None) -> float:
-    task = decoy_mnist()
+    task = settings.task() if settings.dataset == ISIC else decoy_mnist()
     trainer = Trainer(settings.model(task), replace(task, val=task.val[:0]), preset=settings.preset, device=device)
     times = [time.perf_counter() for _ in zip(range(12), trainer, strict=False)]
     return (times[-1] - times[1]) / 10

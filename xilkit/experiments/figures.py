@@ -26,6 +26,8 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
         rows = table[table["dataset"] == dataset]
         if name == "main":
             _accuracy(axes, rows[rows["metric"] == "test_accuracy"])
+        elif name == "isic":
+            _pasted(axes, rows)
         elif name == "robustness":
             _gains(axes, rows[rows["method"] != "Vanilla"])
         elif name == "switch":
@@ -34,7 +36,8 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
             _lines(axes, rows, "masks" if name == "efficiency" else "strength")
         axes.set_title(datasets[dataset], fontsize=10)
         tidy(axes)
-    panels[0].set_ylabel("points gained over Vanilla" if name == "robustness" else "test accuracy (%)")
+    measure = {"robustness": "points gained over Vanilla", "isic": "recall of malignant lesions (%)"}
+    panels[0].set_ylabel(measure.get(name, "test accuracy (%)"))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9)
     return figure
 
@@ -48,6 +51,14 @@ def _accuracy(axes: Axes, rows: pd.DataFrame) -> None:
     axes.bar(places, rows["mean"], yerr=rows["sd"].fillna(0), color=PALETTE[4], label="ours")
     axes.plot(places, rows["published"], "D", color="black", markersize=5, label="published")
     axes.set_xticks(places, _names(rows), rotation=40, ha="right", fontsize=8)
+
+
+def _pasted(axes: Axes, rows: pd.DataFrame) -> None:
+    for number, (metric, label) in enumerate({"recall": "as they are", "recall_pasted": "with stickers"}.items()):
+        some = rows[rows["metric"] == metric]
+        places = np.arange(len(some)) + (number - 0.5) * 0.4
+        axes.bar(places, some["mean"], 0.4, yerr=some["sd"].fillna(0), color=PALETTE[number], label=label)
+    axes.set_xticks(range(len(some)), _names(some), rotation=40, ha="right", fontsize=8)
 
 
 def _gains(axes: Axes, rows: pd.DataFrame) -> None:

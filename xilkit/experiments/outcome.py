@@ -10,14 +10,15 @@ from matplotlib.figure import Figure
 from xilkit.experiments import figures, published
 from xilkit.experiments.plans import EXPERIMENTS
 
-NAMES = {"mnist": "Decoy MNIST", "fashion_mnist": "Decoy Fashion-MNIST"}
-KEY = "Mean ± sd over seeds; in brackets, the paper's figure for paper_cnn on the full data."
+NAMES = {"mnist": "Decoy MNIST", "fashion_mnist": "Decoy Fashion-MNIST", "isic": "ISIC"}
+KEY = "Mean ± sd over seeds; in brackets, the paper's figure, for its own network and data."
 SHOWS = {
     "main": "Accuracy and wr in percent, and seconds of training.",
     "robustness": "Test accuracy gained over Vanilla, in points.",
     "efficiency": "Test accuracy in percent, by the number of masks.",
     "switch": "Test accuracy in percent, after training without feedback and then as long again with it.",
     "strength": "Test accuracy in percent, by λ. Vanilla and CE have no λ.",
+    "isic": "In percent, with machine-made masks. Recall is of malignant lesions, without and with stickers pasted on.",
 }
 
 
@@ -44,6 +45,7 @@ class Outcome:
     @property
     def metrics(self) -> list[str]:
         by_name = {"main": [*published.COLUMNS[:2], "flip_rate", *published.COLUMNS[2:]], "robustness": ["gain"]}
+        by_name["isic"] = ["auc_np", "recall", "recall_pasted", *published.ISIC_COLUMNS, "seconds"]
         return by_name.get(self.name, ["test_accuracy"])
 
     @cached_property

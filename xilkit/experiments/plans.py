@@ -1,14 +1,16 @@
-"""The five experiments of Friedrich et al., each as the runs that it needs for one method, data set and seed."""
+"""The experiments of Friedrich et al., each as the runs that it needs for one method, data set and seed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from xilkit.experiments.settings import AUTHORS, BASELINES, Settings
+from xilkit.experiments.settings import AUTHORS, BASELINES, DATASETS, ISIC, Settings
 from xilkit.revise.catalogue import PUBLISHED
 
 METHODS = (*BASELINES, *PUBLISHED, "Transplant")
 SIGMOID = "CDEP (sigmoid)"  # the authors' form, as a method of its own
+CONTROL = "No feedback"  # as many further steps as a revision has
+STICKERS = 10
 QUALITIES = ("correct", "incomplete", "arbitrary", "empty")
 MASKS = {"lesson": (5, 100, None), "paper": (25, 50, 100, 200, 400, 800, 1600, 5000, 10_000)}
 STRENGTHS = {"lesson": [10.0**power for power in range(-2, 7, 4)], "paper": [10.0**power for power in range(-2, 7)]}
@@ -25,12 +27,14 @@ class Experiment:
     runs: Callable[[Settings], Runs]
     # With the lesson preset. The experiments with a variable have hundreds of runs, so each is shorter.
     seeds: int = 3
-    steps: int = 250
+    steps: int | None = 250  # None: the preset's own
+    datasets: tuple[str, ...] = tuple(DATASETS)
+    explained: bool = False  # whether its maps are scored
 
 
 def base(preset: str, dataset: str, method: str, seed: int, length: int | None) -> Settings:
     """The paper's preset has each method in its authors' form, since the published λ belongs to that."""
-    options = AUTHORS.get(method, {}) if preset == "paper" else {}
+    options = AUTHORS.get(method, {}) if preset == "paper" and dataset != ISIC else {}  # it gives no λ for ISIC
     if method == SIGMOID:
         method, options = "CDEP", AUTHORS["CDEP"]
     return Settings(preset, dataset, method, seed, tuple(options.items()), length=length)
@@ -60,10 +64,23 @@ def _strength(run: Settings) -> Runs:
         yield strength, replace(run, options=(*run.options, ("strength", strength))) if has_one else run
 
 
+def _isic(run: Settings) -> Runs:
+    """The paper gives every mask from the first step. The lesson revises the plain model, with a few."""
+    if run.preset == "paper" or run.method == "Vanilla":
+        yield from [(None, run)] * (run.method != CONTROL)
+    elif run.method == CONTROL:
+        yield None, replace(run, method="Vanilla", late=True)
+    else:
+        yield None, replace(run, masks=STICKERS, late=True)
+
+
 EXPERIMENTS = {
-    "main": Experiment("Accuracy and wr", None, METHODS, _main, seeds=5, steps=500),
+    "main": Experiment("Accuracy and wr", None, METHODS, _main, seeds=5, steps=None, explained=True),
     "robustness": Experiment("Feedback robustness", "quality", (*METHODS[1:], SIGMOID), _robustness),
     "efficiency": Experiment("Interaction efficiency", "masks", METHODS[1:], _efficiency),
     "switch": Experiment("Switching feedback on late", None, METHODS[1:], _switch),
     "strength": Experiment("The λ sweep", "strength", METHODS[1:], _strength),
+    "isic": Experiment(
+        "Skin lesions", None, ("Vanilla", CONTROL, *METHODS[2:]), _isic, steps=None, datasets=(ISIC,), explained=True
+    ),
 }

@@ -30,6 +30,17 @@ MAIN = {
         "CE": (99.1, 87.7, 8.1, 24.4, 31.1, 179),
     },
 }
+ISIC_COLUMNS = ("accuracy_p", "accuracy_np", "wr_gradient", "wr_GradCAM")
+# VGG16 on 22,292 images (tables 2 and 7).
+ISIC = {
+    "Vanilla": (93.0, 88.4, 33.2, 35.2),
+    "RRR": (94.2, 88.1, 16.6, 27.4),
+    "RRR-G": (92.3, 88.4, 11.9, 0.9),
+    "RBR": (94.5, 80.3, 17.2, 28.5),
+    "CDEP": (92.3, 87.9, 25.5, 5.4),
+    "HINT": (92.8, 87.7, 31.1, 22.0),
+    "CE": (92.6, 87.5, 32.7, 36.6),
+}
 # The change in test accuracy against Vanilla, in the order of QUALITIES.
 GAIN = {
     "mnist": {
@@ -56,6 +67,8 @@ def figures(experiment: str, dataset: str, method: str, value: Any) -> dict[str,
     method = method.removesuffix(" (sigmoid)")
     if experiment == "main":
         return dict(zip(COLUMNS, MAIN[dataset].get(method, ()), strict=False))
+    if experiment == "isic":
+        return dict(zip(ISIC_COLUMNS, ISIC.get(method, ()), strict=False))
     if experiment == "robustness":
         gains = dict(zip(QUALITIES, GAIN[dataset].get(method, ()), strict=False))
         return {"gain": gains[value]} if value in gains else {}

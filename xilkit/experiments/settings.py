@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 from xilkit import datasets, models, obtain
-from xilkit.datasets.decoy import DecoyTask
 from xilkit.datasets.task import Task
 from xilkit.obtain import Feedback
 from xilkit.presets import PRESETS, Preset
@@ -22,6 +21,9 @@ RECIPE = 1
 DATASETS = {"mnist": datasets.decoy_mnist, "fashion_mnist": datasets.decoy_fashion_mnist}
 STRATEGY_OPTIONS = ("clip", "relu", "sigmoid", "fill", "copies")
 BASELINES = ("No decoy", "Vanilla")
+ISIC = "isic"
+# Left out of a record while they are not in use, so that results stay valid when such a setting is added.
+OPTIONAL = ("class_weights", "momentum", "images")
 # The forms in which Friedrich et al.'s code has these methods, where those differ from the defaults.
 AUTHORS: dict[str, dict[str, Any]] = {
     "RRR-G": {"signed": True, "constant_weights": True},
@@ -40,6 +42,7 @@ class Settings:
     masks:    how many images have feedback, drawn at random; None for all
     length:   epochs with "paper", steps with "lesson"; None for the preset's own
     late:     first train that long without feedback
+    images:   for ISIC, the fingerprint of the set in `folder`. Its presets use resnet18 and VGG16.
     """
 
     preset: str
@@ -51,10 +54,12 @@ class Settings:
     masks: int | None = None
     length: int | None = None
     late: bool = False
+    images: str | None = None
+    folder: str | None = field(default=None, compare=False)
 
     @property
     def training(self) -> Preset:
-        preset = PRESETS[self.preset]
+        preset = PRESETS["photo" if self.dataset == ISIC else "small"][self.preset]
         if self.length is None:
             return preset
         return replace(preset, steps=self.length) if preset.steps else replace(preset, epochs=self.length)
@@ -62,7 +67,7 @@ class Settings:
     @property
     def before(self) -> "Settings":
         """The run that a late one starts from."""
-        return Settings(self.preset, self.dataset, "Vanilla", self.seed, length=self.length)
+        return replace(self, method="Vanilla", options=(), quality="correct", masks=None, late=False)
 
     @property
     def resumable(self) -> "Settings":
@@ -82,18 +87,22 @@ class Settings:
             fixed = strategy.fixed_strength(self.training, f"decoy_{self.dataset}")
             balance = strategy.default_balance if strategy.balance is None else strategy.balance
             details |= {"balance": balance} if fixed is None else {"strength": fixed}
-        given = {key: value for key, value in asdict(self).items() if key not in ("options", "length")}
-        return given | {"strategy": details, "training": asdict(self.training), "recipe": RECIPE}
+        given = {key: value for key, value in asdict(self).items() if key not in ("options", "length", "folder")}
+        return _in_use(given) | {"strategy": details, "training": _in_use(asdict(self.training)), "recipe": RECIPE}
 
     @property
     def key(self) -> str:
         digest = hashlib.sha256(json.dumps(self.record, sort_keys=True).encode()).hexdigest()[:16]
         return f"{self.preset}-{self.dataset}-{self.method.replace(' ', '_')}-{self.seed}-{digest}"
 
-    def task(self) -> DecoyTask:
+    def task(self) -> Any:
+        if self.dataset == ISIC:
+            return lesions(self.folder, self.preset == "paper")
         return _task(self.dataset, self.preset == "paper", self.seed)
 
     def model(self, task: Task) -> Any:
+        if self.dataset == ISIC:
+            return (models.vgg16 if self.preset == "paper" else models.resnet18)(task, self.seed)
         if self.preset == "paper":
             return models.paper_cnn(task, self.seed, white=WHITE)
         return models.lesson_cnn(task, self.seed)
@@ -101,14 +110,25 @@ class Settings:
     def strategy(self) -> Strategy | None:
         return None if self.method in BASELINES else STRATEGIES[self.method](**dict(self.options))
 
-    def feedback(self, task: Task) -> Feedback:
+    def feedback(self, task: Any) -> Feedback:
         if self.method in BASELINES:
             return Feedback(task)
-        indices = None if self.masks is None else random(None, task, self.masks, seed=self.seed)
+        others = set(range(len(task.train))) - set(task.with_stickers) if self.dataset == ISIC else ()
+        indices = None if self.masks is None else random(None, task, self.masks, others, self.seed)
         return obtain.oracle(task, indices, quality=self.quality)
 
 
+def _in_use(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value or key not in OPTIONAL}
+
+
 @lru_cache(maxsize=1)
-def _task(dataset: str, full: bool, seed: int) -> DecoyTask:
+def lesions(folder: str | None, paper: bool) -> Task:
+    """One split for all seeds, so that no test image of one is a validation image of another."""
+    return datasets.isic(folder, size=(299, 299)) if paper else datasets.isic(folder)
+
+
+@lru_cache(maxsize=1)
+def _task(dataset: str, full: bool, seed: int) -> Task:
     # The paper trains on all 60,000 images, and so has none left for validation.
     return DATASETS[dataset](seed, full=full, validation=0 if full else None)

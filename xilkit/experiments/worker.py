@@ -18,8 +18,8 @@ from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Result, Store
 from xilkit.explain import gradcam, input_gradient, lime
 from xilkit.revise.base import usable
-from xilkit.runtime import one_thread
-from xilkit.scores import IMAGES, drain, scoring
+from xilkit.runtime import drain, one_thread
+from xilkit.scores import EXPLAINERS, IMAGES, answer_scores, explained, map_scores
 from xilkit.training import Trainer
 
 CHECKPOINT = ".checkpoint.npz"
@@ -95,9 +95,10 @@ def _task(settings: Settings) -> Task:
 
 def _scores(settings: Settings, model: torch.nn.Module, explain: bool) -> dict[str, float]:
     task, paper = _task(settings), settings.preset == "paper"
-    explainers = [input_gradient, gradcam, lime.using(segments="quickshift") if paper else lime]
-    explainers *= explain and settings.method != "No decoy"
-    scores, _ = drain(scoring(model, task, task.test, explainers, PAPER_IMAGES if paper else IMAGES))
+    explainers = (input_gradient, gradcam, lime.using(segments="quickshift")) if paper else EXPLAINERS[task.kind]
+    scores = drain(answer_scores(model, task, task.test))
+    for each in explainers if explain and settings.method != "No decoy" else ():
+        scores |= drain(map_scores(model, explained(task.test, PAPER_IMAGES if paper else IMAGES[task.kind]), each))[0]
     if explain:  # like wr, only the main table shows it, and it takes time
         scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):

@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit.datasets.arrays import as_numpy
+from xilkit.datasets.lazy import Lazy
 from xilkit.explain.trace import Trace
-from xilkit.models.classifier import Classifier, batches, evaluating, is_small
-from xilkit.runtime import one_thread
+from xilkit.models.classifier import Classifier, batches, evaluating, fitting_threads
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +56,7 @@ class Explainer:
             return torch.empty(0, 1, *x.shape[2:], device=x.device)
         classifier = Classifier(model, x)
         target = None if y is None else _checked_classes(y, len(x), classifier.classes)
-        threads = one_thread(if_=is_small(classifier.module, x))
+        threads = fitting_threads(classifier.module, x)
         with evaluating(classifier.module), torch.inference_mode(False), torch.enable_grad(), threads:
             maps = torch.empty(len(x), 1, *x.shape[2:], device=x.device)
             for rows in batches(x):
@@ -90,8 +90,8 @@ def resize(maps: Tensor, size: torch.Size) -> Tensor:
     return maps if maps.shape[2:] == size else F.interpolate(maps, size, mode="bilinear")
 
 
-def _checked_images(x: Any) -> Tensor:
-    if not isinstance(x, Tensor):
+def _checked_images(x: Any) -> Any:
+    if not isinstance(x, Tensor | Lazy):
         x = torch.from_numpy(as_numpy(x).copy())
     if x.ndim != 4:
         raise ValueError(f"Expected images (N, C, H, W), not {tuple(x.shape)}. For one image, write x[i:i+1].")

@@ -34,8 +34,10 @@ def influence(trace: Trace) -> Tensor:
 
 @contextmanager
 def all_weights(trace: Trace) -> Iterator[list[Tensor]]:
-    """θ includes frozen weights, so that freezing a model does not change its explanation."""
+    """θ includes frozen weights, so that freezing does not change an explanation; but not in training, where
+    nothing pulls on them, and they would take most of the time."""
     weights: list[Tensor] = [weight for weight in trace.model.module.parameters() if weight.is_floating_point()]
+    weights = [weight for weight in weights if weight.requires_grad or not trace.training]
     frozen = [weight for weight in weights if not weight.requires_grad]
     try:
         for weight in frozen:

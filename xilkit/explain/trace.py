@@ -21,11 +21,17 @@ class Trace:
     trace.model    images -> logits, for further passes
     """
 
-    def __init__(self, model: Classifier, x: Tensor, y: Tensor | None = None, *, training: bool = False) -> None:
+    def __init__(
+        self, model: Classifier, x: Tensor, y: Tensor | None = None, *, training: bool = False, to_pixels: bool = True
+    ) -> None:
+        """Without `to_pixels`, no gradient is asked for before the last convolution, so kept features will do."""
         self.model = model
         self.x = x.detach().requires_grad_()
         self.training = training
         self.has_run = False
+        self._recurring = (
+            not to_pixels and model.stem is not None and model.last_convolution in model.stem.rest.modules()
+        )
         self._y = y
 
     @property
@@ -70,7 +76,7 @@ class Trace:
         self._watched = self.model.last_convolution if watch is None else watch
         self._features: Tensor | None = None
         with self._watching():
-            self._logits = forward(self.x) if forward else self.model(self.x, for_explaining=self.training)
+            self._logits = forward(self.x) if forward else self.model(self.x, self.training, recurring=self._recurring)
         self.has_run = True
 
     @contextmanager

@@ -32,9 +32,12 @@ ADVICE = {
 
 
 class Menu:
-    def __init__(self, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]) -> None:
-        self.scored = as_explainers(dict.fromkeys([*EXPLAINERS, *explainers]))
-        shown = as_explainers(dict.fromkeys([*self.scored, explain.influence, explain.contextual_decomposition]))
+    def __init__(
+        self, kind: str, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]
+    ) -> None:
+        self.scored = as_explainers(dict.fromkeys([*EXPLAINERS[kind], *explainers]))
+        more = explain.lime, explain.influence, explain.contextual_decomposition
+        shown = as_explainers(dict.fromkeys([*self.scored, *more]))
         self.explainers = {explainer.name: explainer for explainer in shown}
         self.named: dict[str, Callable[[], Strategy]] = dict(STRATEGIES)
         for strategy in strategies:

@@ -8,6 +8,7 @@ import torch
 
 from xilkit.checks import one_of
 from xilkit.obtain.feedback import KINDS, Correction, Feedback
+from xilkit.obtain.regions import region_at
 
 
 class Painting:
@@ -31,6 +32,10 @@ class Painting:
         # A simulated mask that was touched up is still, in part, not the learner's.
         simulated = old.simulated and any(getattr(old, kind) is not None for kind in KINDS)
         self.change({index: replace(old, wrong=masks["wrong"], right=masks["right"], simulated=simulated)})
+
+    def fill(self, index: int, ink: str, row: int, column: int, reach: float) -> None:
+        region = region_at(self.feedback.task.train.x[index], row, column, reach)
+        self.stroke(index, ink, region.flatten().nonzero()[:, 0].tolist())
 
     def change(self, corrections: Mapping[int, Correction | None]) -> None:
         """One step that can be undone. None removes an image's feedback."""

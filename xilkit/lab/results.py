@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from xilkit.comparison import PICTURES
 from xilkit.datasets.task import Task
 from xilkit.explain import Explainer
 from xilkit.lab.menu import LABELS_ONLY
-from xilkit.lab.rows import Row, fingerprint, weights_of
+from xilkit.lab.rows import Row, fingerprint, weights_of, with_weights
 from xilkit.obtain.feedback import KINDS, Feedback
 from xilkit.run import Run
 from xilkit.runtime import seeded
-from xilkit.scores import IMAGES, scoring
+from xilkit.scores import IMAGES, Scores, answer_scores, explained, map_scores, paste_scores
 from xilkit.training import Trainer
 
 STARTS = {"model": "the starting model", "scratch": "scratch"}
+SCORED = {"small": 10_000, "photo": 300}  # test images, at most
 
 
 class Results:
@@ -29,6 +29,11 @@ class Results:
         self.origins = {name: f"{fingerprint(weights_of(start))}-{seed}" for name, start in self.starts.items()}
         self.control_in_training: Trainer | None = None
         self._failed: set[tuple[str, str]] = set()
+        self.test = task.test.at_most(SCORED[task.kind])
+        self.sample = explained(self.test, IMAGES[task.kind])
+        # Where nobody knows the shortcut, the paste test uses the learner's masks, the same ones for every row.
+        self.donors: Feedback | None = None
+        self.pasted: dict[str, Scores] = {}
         origin = self.origins["model"]
         stored = next((row for row in rows if row.kind == "start" and row.origin == origin), None)
         self.first = stored or self._add(Row("start", "starting model", origin))
@@ -49,15 +54,20 @@ class Results:
 
     def model(self, row: Row) -> nn.Module | None:
         """None for a row from a file whose network was another, or too large to keep."""
-        model = copy.deepcopy(self.starts["model"])
-        if {k: v.shape for k, v in row.weights.items()} != {k: v.shape for k, v in model.state_dict().items()}:
-            return None
-        model.load_state_dict({name: torch.from_numpy(array) for name, array in row.weights.items()})
-        return model
+        return with_weights(self.starts["model"], row.weights)
 
     def as_run(self, row: Row) -> Run | None:
         model, details = self.model(row), (row.steps, row.seconds, row.status, row.message, list(row.records))
         return None if model is None else Run(model, row.strategy, row.feedback, *details)
+
+    def scores(self, row: Row) -> Scores:
+        return row.scores | self.pasted.get(row.id, {})
+
+    def paste(self, feedback: Feedback) -> None:
+        if not feedback.masked("wrong"):
+            raise ValueError('The paste test needs "ignore this" masks. Paint what you suspect.')
+        if self.donors is None or feedback_fingerprint(self.donors) != feedback_fingerprint(feedback):
+            self.donors, self.pasted = feedback.copy(), {}
 
     def round_of(self, feedback: Feedback) -> int:
         """A new round begins whenever the feedback has changed since the last run."""
@@ -99,6 +109,9 @@ class Results:
             if missing and (model := self.model(row)):
                 return f"Scoring {row.name}", self._score(row, model, missing[0])
         for row in reversed(self.rows):
+            if self.donors and row.id not in self.pasted and (model := self.model(row)):
+                return f"Pasting for {row.name}", self._paste(row, model)
+        for row in reversed(self.rows):
             can_train = row.origin == self.origins.get(row.start) and (row.id, "control") not in self._failed
             if row.kind == "run" and row.steps and can_train and not self.control_of(row):
                 return "Training the control", self._control(row)
@@ -106,13 +119,20 @@ class Results:
 
     def _score(self, row: Row, model: nn.Module, explainer: Explainer) -> Iterator[None]:
         try:
-            work = scoring(model, self.task, self.task.test, [explainer], IMAGES, answers=not row.scores)
-            scores, maps = yield from work
+            row.scores = row.scores or (yield from answer_scores(model, self.task, self.test))
+            scores, maps = yield from map_scores(model, self.sample, explainer)
         except Exception as error:
             self._failed.add((row.id, explainer.name))
             raise ValueError(f"{explainer.name} failed on {row.name}: {error}") from error
         row.scores |= scores
-        row.maps[explainer.name] = maps[explainer.name][:PICTURES].numpy().copy()
+        row.maps[explainer.name] = maps[:PICTURES].numpy().copy()
+
+    def _paste(self, row: Row, model: nn.Module) -> Iterator[None]:
+        try:
+            self.pasted[row.id] = yield from paste_scores(model, self.task, self.donors, self.test)
+        except Exception:
+            self.donors = None
+            raise
 
     def _control(self, row: Row) -> Iterator[None]:
         try:

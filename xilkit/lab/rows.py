@@ -1,5 +1,6 @@
 """A row of the Lab's Compare panel, as plain data."""
 
+import copy
 import hashlib
 import uuid
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from torch import nn
+
+LARGE, FROZEN = 4096, "(frozen)"
 
 
 @dataclass(eq=False)
@@ -46,8 +49,24 @@ class Row:
 
 
 def weights_of(model: nn.Module) -> dict[str, np.ndarray]:
+    """Large frozen weights are the same in every row, so a fingerprint stands in for them."""
     tensors = model.state_dict().items()
-    return {name: (t.float() if t.dtype == torch.bfloat16 else t).detach().cpu().numpy().copy() for name, t in tensors}
+    arrays = {name: (t.float() if t.dtype == torch.bfloat16 else t).detach().cpu().numpy() for name, t in tensors}
+    large = (name for name, weight in model.named_parameters() if not weight.requires_grad and weight.numel() > LARGE)
+    if frozen := {name: arrays.pop(name) for name in large}:
+        arrays[FROZEN] = np.frombuffer(fingerprint(frozen).encode(), np.uint8)
+    return {name: array.copy() for name, array in arrays.items()}
+
+
+def with_weights(model: nn.Module, weights: dict[str, np.ndarray]) -> nn.Module | None:
+    """A copy of the model, or None if the weights are another network's."""
+    own = weights_of(model)
+    same_shapes = {name: array.shape for name, array in own.items()} == {n: a.shape for n, a in weights.items()}
+    if not same_shapes or not np.array_equal(own.get(FROZEN, []), weights.get(FROZEN, [])):
+        return None
+    model = copy.deepcopy(model)
+    model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()}, strict=False)
+    return model
 
 
 def fingerprint(arrays: dict[str, np.ndarray]) -> str:

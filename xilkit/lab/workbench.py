@@ -8,7 +8,6 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from xilkit import models
 from xilkit.checks import one_of, whole_number
 from xilkit.datasets.task import Task
 from xilkit.lab import labfile
@@ -18,10 +17,11 @@ from xilkit.lab.menu import SELECTORS, Menu
 from xilkit.lab.painting import Painting
 from xilkit.lab.results import STARTS, Results
 from xilkit.lab.rows import Row
+from xilkit.lab.start import TRAINED_HERE, default_model
 from xilkit.models.classifier import as_module
 from xilkit.obtain import Correction, Feedback, oracle
 from xilkit.revise import Strategy
-from xilkit.training import Trainer, train
+from xilkit.training import Trainer
 
 STRIP = 12
 
@@ -40,16 +40,27 @@ class Workbench:
         self.task, self.autosave, self.menu, self.seed = task, autosave, menu, seed
         self.feedback = Feedback(task).update(autosave.saved.corrections)
         self.painting = Painting(self.feedback)
-        model = _starting_model(task, seed) if model is None else as_module(model)
-        self.results = Results(task, model, menu.scored, list(autosave.saved.rows), seed)
         self.training: Training | None = None
-        self.job: tuple[str, Iterator[None]] | None = self.results.next_job()
-        self.notice = ""
+        self.job: tuple[str, Iterator[None]] | None = None
+        given = model is not None
+        model, trained, self.notice = (model, True, "") if given else default_model(task, seed, autosave.saved.rows)
+        # An untrained model is trained like any run, so that the learner can already look and paint.
+        self.preparing = not trained
+        self._start_from(as_module(model), list(autosave.saved.rows))
+        if self.preparing:
+            trainer = Trainer(model, task, seed=seed)
+            self.training = Training(trainer, iter(trainer), "model", Feedback(task), "")
 
-        self.explainer = "gradient"
-        self.viewed, self.viewed_model = self.results.first, self.results.starts["model"]
+        self.explainer = "GradCAM" if task.kind == "photo" else menu.scored[0].name
         self.selector, self.page = "manual", 0
         self.select("manual")
+
+    def _start_from(self, model: nn.Module, rows: list[Row]) -> None:
+        self.results = Results(self.task, model, self.menu.scored, rows, self.seed)
+        self.viewed, self.viewed_model = self.results.first, self.results.starts["model"]
+        if not self.preparing:
+            self._paste_if_needed(self.feedback)
+            self.job = self.results.next_job()
 
     # Select
 
@@ -76,6 +87,7 @@ class Workbench:
         strip = [self._checked(index) for index in indices]
         if not 0 < len(strip) <= 200:
             raise ValueError(f"The strip takes 1 to 200 images, not {len(strip):,}.")
+        self.images = self.task.train.x[strip]
         self.strip, self.index = strip, strip[0]
 
     def show(self, index: int) -> None:
@@ -110,6 +122,10 @@ class Workbench:
         self.painting.stroke(self._checked(index), ink, pixels)
         self.save()
 
+    def fill(self, index: int, ink: str, row: int, column: int, reach: float) -> None:
+        self.painting.fill(self._checked(index), ink, row, column, reach)
+        self.save()
+
     def annotate(self, index: int, label: int | None, certainty: float) -> None:
         checked = Feedback(self.task).add(index, label=label, certainty=certainty)[index]
         label = None if checked.label == self.task.train.y[index] else checked.label
@@ -142,6 +158,8 @@ class Workbench:
         steps: Any = None,
     ) -> None:
         """Begin a run on the feedback as it is now. `work` then advances it."""
+        if self.preparing:
+            raise ValueError("The starting model is still in training. Wait for it, or stop it.")
         if self.training:
             raise ValueError("One run at a time: wait for this one, or stop it.")
         if isinstance(strategy, list):
@@ -155,14 +173,25 @@ class Workbench:
         fixed = {f"λ = {each.term.strength:g}" for each in trainer.objective.strengths if not each.automatic}
         self.training = Training(trainer, iter(trainer), start, feedback, ", ".join(sorted(fixed)))
 
+    def prepare(self) -> None:
+        """Wait for the starting model."""
+        if self.preparing:
+            self.work()
+
     def stop(self) -> Row | None:
         """End the run where it is, and keep it."""
         training, self.training = self.training, None
+        if training and self.preparing:
+            self.preparing, run = False, training.trainer.finish()
+            self._start_from(run.model, [row for row in self.results.rows if row is not self.results.first])
+            self.results.first.settings = TRAINED_HERE * (run.status == "finished")
+            return None
         if training is None or not (training.trainer.run.steps or training.trainer.run.message):
             return None
         row = self.results.add_run(training.trainer, training.start, training.feedback, training.settings)
         self.notice = row.message or self.notice
         self.view(row.id)
+        self._paste_if_needed(training.feedback)
         self._rows_changed()
         return row
 
@@ -197,6 +226,15 @@ class Workbench:
         rows = {row.id: row for row in self.results.rows}
         return rows[one_of("row", row_id, rows)]
 
+    def paste(self) -> None:
+        """Give every row the paste test, with the masks as they are now."""
+        self.results.paste(self.feedback)
+        self._rows_changed()
+
+    def _paste_if_needed(self, feedback: Feedback) -> None:
+        if self.task.test.shortcut is None and feedback.masked("wrong"):
+            self.results.paste(feedback)
+
     def remove(self, row_id: str) -> None:
         if (row := self._row(row_id)) is not self.results.first:
             self.results.remove(row)
@@ -206,11 +244,13 @@ class Workbench:
 
     def _rows_changed(self) -> None:
         self.save()
-        self.job = self.results.next_job()
+        self.job = None if self.preparing else self.results.next_job()
 
     @property
     def contents(self) -> Contents:
-        return Contents(dict(self.feedback), list(self.results.rows))
+        return Contents(
+            dict(self.feedback), [r for r in self.results.rows if not (self.preparing and r is self.results.first)]
+        )
 
     def save(self) -> None:
         if not (len(self.results.rows) > 1 or self.feedback or self.autosave.saved.rows):
@@ -231,9 +271,3 @@ class Workbench:
         self.painting.change(contents.corrections)
         self.results.merge(contents.rows)
         self._rows_changed()
-
-
-def _starting_model(task: Task, seed: int) -> nn.Module:
-    if task.name in ("decoy_mnist", "decoy_fashion_mnist"):
-        return models.fooled(task)
-    return train(models.lesson_cnn(task, seed), task, seed=seed).model

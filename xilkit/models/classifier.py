@@ -1,7 +1,7 @@
 """Any nn.Module, seen as a function from images to logits."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from xilkit.models.kernels import Kernels
+from xilkit.models.stem import Stem
 from xilkit.runtime import CPU, one_thread
 
 PIXELS_AT_ONCE = 256 * 28 * 28  # batches of this size stay in the CPU's cache
@@ -28,8 +29,9 @@ def device_of(module: nn.Module) -> torch.device:
     return next((tensor.device for tensor in chain(module.parameters(), module.buffers())), CPU)
 
 
-def is_small(module: nn.Module, x: Tensor) -> bool:
-    return sum(weight.numel() for weight in module.parameters()) <= 100_000 and x.shape[2:].numel() <= 32 * 32
+def fitting_threads(module: nn.Module, x: Tensor) -> AbstractContextManager[None]:
+    """One thread for a small model on small images, and else as many as are set."""
+    return one_thread(sum(map(torch.numel, module.parameters())) <= 100_000 and x.shape[2:].numel() <= 32 * 32)
 
 
 def batches(x: Tensor) -> list[slice]:
@@ -119,17 +121,25 @@ class Classifier:
             return torch.cat([-z.reshape(-1, 1), z.reshape(-1, 1)], dim=1) / 2
         return z.flatten(1) if z.ndim > 1 else z[None]
 
-    def __call__(self, x: Tensor, for_explaining: bool = False) -> Tensor:
-        """(N, C, H, W) -> (N, K)"""
-        x = self.arrange(x)
+    @cached_property
+    def stem(self) -> Stem | None:
+        return Stem.of(self.module) if self.device == CPU else None  # on a GPU, looking up would be the slow part
+
+    def __call__(self, x: Tensor, for_explaining: bool = False, *, recurring: bool = False) -> Tensor:
+        """(N, C, H, W) -> (N, K). With `recurring`, the frozen layers' features are kept, and x gets no gradient."""
+        if recurring and self.stem:
+            return self.as_logits(self._run(self.stem.rest, self.stem.features(x, self._run), for_explaining))
+        return self.as_logits(self._run(self.module, x, for_explaining))
+
+    def _run(self, layers: nn.Module, x: Tensor, for_explaining: bool = False) -> Any:
+        x = self.arrange(x) if x.ndim == 4 else x
         with Kernels(x.device.type, self.channels_last, for_explaining):
-            output = self.module(x)
-        return self.as_logits(output)
+            return layers(x)
 
     def logits(self, x: Tensor) -> Tensor:
         """Like a call, for any number of images: in evaluation mode, in batches, with no gradient."""
-        with evaluating(self.module), torch.no_grad(), one_thread(if_=is_small(self.module, x)):
-            return torch.cat([self(self.place(x[rows])) for rows in batches(x)])
+        with evaluating(self.module), torch.no_grad(), fitting_threads(self.module, x):
+            return torch.cat([self(self.place(x[rows]), recurring=True) for rows in batches(x)])
 
 
 def _logits_in(output: Any) -> Tensor:

@@ -115,7 +115,7 @@ class Feedback(Mapping[int, Correction]):
         masked = [c for c in self.values() if c.wrong is not None or c.right is not None]
         simulated = sum(correction.simulated for correction in masked)
         labels = sum(correction.label is not None for correction in self.values())
-        counts = {"mask": len(masked) - simulated, "simulated mask": simulated, "label": labels}
+        counts = {"mask": len(masked) - simulated, f"{self.task.teacher} mask": simulated, "label": labels}
         return ", ".join(f"{n:,} {what}{'s' * (n > 1)}" for what, n in counts.items() if n) or "no feedback"
 
     def _class_number(self, label: int | str) -> int:

@@ -55,14 +55,17 @@ def oracle(task: Task, indices: Iterable[int] | None = None, *, quality: str = "
             right = right.flip(2)
         right &= ~wrong
     y, truth = train.y.tolist(), (train.y if train.true_y is None else train.true_y).tolist()
+    # An image without the shortcut gets no mask, which is not the same as an empty one.
+    has_shortcut = [False] * len(rows) if train.shortcut is None else train.shortcut[chosen].flatten(1).any(1).tolist()
     corrections = {
         index: Correction(
-            wrong=None if wrong is None else wrong[row],
+            wrong=wrong[row] if wrong is not None and has_shortcut[row] else None,
             right=None if right is None else right[row],
             label=None if y[index] == truth[index] else truth[index],
             simulated=True,
         )
         for row, index in enumerate(rows)
+        if has_shortcut[row] or right is not None or train.true_y is not None
     }
     return Feedback(task).update(corrections)
 

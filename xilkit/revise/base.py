@@ -21,6 +21,7 @@ class Strategy:
     explanation: str  # what the teacher's feedback corrects
     mask: str = "wrong"  # the kind of mask that it learns from: "wrong" or "right"
     update: str  # "penalty", "reward" or "dataset"
+    to_pixels = True  # whether its explanation reaches back to the image, through any frozen layers
 
     @property
     def parts(self) -> tuple["Strategy", ...]:

@@ -23,6 +23,7 @@ class OnGradCAM(Loss):
             raise TypeError('Give the layer by its name, such as "conv1": training works on a copy of the model.')
         cam = gradcam.using(layer=layer, constant_weights=constant_weights, signed=signed)
         super().__init__(cam, self.penalty, strength, name=self.name, **options)
+        self.to_pixels = layer is not None
 
 
 class RRRG(OnGradCAM):

@@ -61,6 +61,7 @@ class Material:
     by_class (L,):          the labelled images' indices, sorted by class
     class_start (K + 1,):   where each class begins in `by_class`
     with_wrong (M',):       the rows of `marks` that have a "wrong" mask
+    class_weight (K,):      of each class in the cross-entropy, or None
     """
 
     x: Tensor
@@ -69,6 +70,7 @@ class Material:
     by_class: Tensor
     class_start: Tensor
     with_wrong: Tensor
+    class_weight: Tensor | None = None
 
 
 @dataclass
@@ -82,6 +84,7 @@ class Step:
     material: Material
     steady: bool  # whether the model computes the same in training as in evaluation mode
     is_first: bool = False  # of those with annotated images: the time for checks that cost something
+    to_pixels: bool = True  # see Strategy
 
     @property
     def annotated(self) -> slice:
@@ -90,16 +93,18 @@ class Step:
     @cached_property
     def trace(self) -> Trace:
         """The pass through the annotated images that all explainers share."""
-        return Trace(self.model, self.x[self.annotated], self.y[self.annotated], training=True)
+        return Trace(
+            self.model, self.x[self.annotated], self.y[self.annotated], training=True, to_pixels=self.to_pixels
+        )
 
     @cached_property
     def logits(self) -> Tensor:
         """(B, K) in evaluation mode. What an explainer has already computed is used again."""
         with evaluating(self.model.module):
             if not self.trace.has_run:
-                return self.model(self.x)
+                return self.model(self.x, recurring=True)
             rest = self.x[: self.annotated.start]
-            return torch.cat([self.model(rest), self.trace.logits]) if len(rest) else self.trace.logits
+            return torch.cat([self.model(rest, recurring=True), self.trace.logits]) if len(rest) else self.trace.logits
 
     def reaches_weights(self, maps: Tensor) -> bool:
         weights = [weight for weight in self.model.module.parameters() if weight.requires_grad]
@@ -108,4 +113,4 @@ class Step:
 
     def answers(self) -> Tensor:
         """(B, K): the logits for the cross-entropy, with dropout and batch statistics if the model has them."""
-        return self.logits if self.steady else self.model(self.x)
+        return self.logits if self.steady else self.model(self.x, recurring=True)

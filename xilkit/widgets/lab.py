@@ -3,6 +3,7 @@
 import base64
 import io
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,11 +20,10 @@ from xilkit.files import PathLike, replacing
 from xilkit.lab import autosave, labfile
 from xilkit.lab.menu import Menu
 from xilkit.lab.workbench import Workbench
-from xilkit.models.classifier import is_small
+from xilkit.models.classifier import fitting_threads
 from xilkit.obtain import Feedback
 from xilkit.revise import Strategy
 from xilkit.run import Run
-from xilkit.runtime import one_thread
 from xilkit.widgets import panels
 from xilkit.widgets.base import TICK_SECONDS, Widget, static
 
@@ -39,6 +39,7 @@ COMMANDS = {
     "begin",
     "stop",
     "remove",
+    "paste",
 }
 _open_labs: WeakValueDictionary[Path, "Lab"] = WeakValueDictionary()
 
@@ -46,14 +47,16 @@ _open_labs: WeakValueDictionary[Path, "Lab"] = WeakValueDictionary()
 class Lab(Widget):
     """Select, Explain, Obtain, Revise and Compare, by hand.
 
-    model:  the model or Run to start from; by default a fooled `lesson_cnn`
+    model:  the model or Run to start from; by default a fooled `lesson_cnn`, or one that the Lab trains first
     file:   where masks and runs are kept as you work; by default named after the task, in this folder
     explainers, penalties, strategies: your own, which join the menus
     """
 
-    _esm = static("dom.js", "painter.js", "curves.js", "compare.js", "transfer.js", "lab.js")
+    _esm = static("dom.js", "painter.js", "zoom.js", "curves.js", "compare.js", "transfer.js", "lab.js")
     _css = static("lab.css")
     _setup = traitlets.Dict().tag(sync=True)
+    _thumbnails = traitlets.Dict().tag(sync=True)
+    _predictions = traitlets.Dict().tag(sync=True)
     _strip = traitlets.Dict().tag(sync=True)
     _picture = traitlets.Dict().tag(sync=True)
     _marks = traitlets.Dict().tag(sync=True)
@@ -73,7 +76,7 @@ class Lab(Widget):
         seed: int = 0,
     ) -> None:
         path = Path(file or f"{_safe(task.name)}-{task.fingerprint[:6]}.xilkit").expanduser().absolute()
-        menu = Menu(explainers, penalties, strategies)
+        menu = Menu(task.kind, explainers, penalties, strategies)
         if earlier := _open_labs.get(path):  # the cell was run again: keep what that Lab was training
             with earlier._updating() as bench:
                 bench.stop()
@@ -85,6 +88,8 @@ class Lab(Widget):
         self._lock = threading.RLock()  # newer kernels handle messages on another thread than cells
         self._tick, self._stroke, self._upload = 0, "", bytearray()
         self._drawn: dict[str, Any] = {}
+        self._model_drawn: Any = None
+        self._rest_until = 0.0
         super().__init__()
         self._setup = panels.setup(self._bench)
         self._refresh()
@@ -98,8 +103,9 @@ class Lab(Widget):
     @property
     def runs(self) -> dict[str, Run]:
         """The rows of the Compare panel, by name; ready for `xk.compare`."""
-        with self._lock:
-            runs = {row.name: self._bench.results.as_run(row) for row in self._bench.results.rows}
+        with self._updating() as bench:
+            bench.prepare()
+            runs = {row.name: bench.results.as_run(row) for row in bench.results.rows}
         return {name: run for name, run in runs.items() if run}
 
     @property
@@ -108,8 +114,8 @@ class Lab(Widget):
         with self._updating() as bench:
             while bench.busy:
                 bench.work()
-            rows = bench.results.rows
-            return pd.DataFrame([{"feedback": r.feedback, **r.scores} for r in rows], index=[r.name for r in rows])
+            rows = {row.name: {"feedback": row.feedback, **bench.results.scores(row)} for row in bench.results.rows}
+        return pd.DataFrame(list(rows.values()), index=list(rows))
 
     def ask(self, indices: Iterable[int]) -> None:
         """Put these training images in the strip."""
@@ -132,6 +138,7 @@ class Lab(Widget):
     def train(self, strategy: Strategy | str = "Transplant", *, start: str = "model", steps: int | None = None) -> Run:
         """Press Train, and wait for the run. `start` is "model" or "scratch"."""
         with self._updating() as bench:
+            bench.prepare()
             bench.begin([strategy] if isinstance(strategy, str) else strategy, start=start, steps=steps)
             assert bench.training
             run = bench.training.trainer.run
@@ -150,7 +157,7 @@ class Lab(Widget):
 
     @contextmanager
     def _updating(self) -> Iterator[Workbench]:
-        with self._lock, one_thread(if_=is_small(self._bench.model, self._bench.task.train.x)):
+        with self._lock, fitting_threads(self._bench.model, self._bench.task.train.x):
             try:
                 yield self._bench
             finally:
@@ -167,9 +174,9 @@ class Lab(Widget):
                     bench.work(TICK_SECONDS)
                     return
                 bench.notice = bench.autosave.notice = ""
-                if command == "paint":
+                if command in ("paint", "fill"):
                     self._stroke = arguments[0]
-                    bench.paint(*arguments[1:])
+                    getattr(bench, command)(*arguments[1:])
                 elif command == "download":
                     self.send({"name": bench.autosave.path.name, "data": base64.b64encode(bench.export()).decode()})
                 elif command == "upload":
@@ -190,14 +197,22 @@ class Lab(Widget):
 
     def _refresh(self) -> None:
         bench = self._bench
-        model = bench.training.trainer.run.steps if bench.training else bench.viewed.id
-        rows = [(row.id, len(row.scores), len(row.maps)) for row in bench.results.rows]
+        started = time.perf_counter()
+        if not bench.training or started > self._rest_until:  # or a slow explainer would take all of training's time
+            self._model_drawn = bench.training.trainer.run.steps if bench.training else bench.viewed.id
+        # The slow panels are drawn again only when what they show has changed.
+        showing = {
+            "thumbnails": bench.strip,
+            "predictions": (bench.strip, self._model_drawn),
+            "picture": (bench.index, bench.explainer, self._model_drawn),
+            "table": [(row.id, bench.results.scores(row), len(row.maps)) for row in bench.results.rows],
+        }
         with self.hold_sync():
-            # The two slow panels are drawn again only when what they show has changed.
-            for name, shows in (("picture", (bench.index, bench.explainer, model)), ("table", rows)):
+            for name, shows in showing.items():
                 if self._drawn.get(name) != shows:
                     setattr(self, f"_{name}", getattr(panels, name)(bench))
                     self._drawn[name] = shows
+                    self._rest_until = started + 8 * (time.perf_counter() - started)
             self._strip = panels.strip(bench)
             self._marks = panels.marks(bench) | {"stroke": self._stroke}
             self._progress = panels.progress(bench) | {"tick": self._tick}
@@ -206,7 +221,7 @@ class Lab(Widget):
 
     def _still_picture(self) -> dict[str, Any]:
         with self._lock:
-            figure = plots.explanations(self._bench.model, self._bench.task.train.x[self._bench.strip[:6]])
+            figure = plots.explanations(self._bench.model, self._bench.images[:6])
         figure.suptitle("A still picture of the Lab's images. Run the notebook to paint and train.", fontsize=9)
         return {"image/png": base64.b64encode(plots.png(figure)).decode()}
 

@@ -6,21 +6,30 @@ import numpy as np
 import torch
 
 from xilkit import metrics
+from xilkit.comparison import HEADINGS, LEGEND, PICTURES
 from xilkit.datasets.task import UNLABELLED
 from xilkit.lab.menu import ADVICE, LABELS_ONLY, SELECTORS
 from xilkit.lab.results import STARTS
 from xilkit.lab.rows import Row
 from xilkit.lab.workbench import Workbench
 from xilkit.obtain import Correction
+from xilkit.obtain.regions import REACH
 from xilkit.pictures import PALETTE, data_url, overlay, peak
 from xilkit.presets import PRESETS
 
 Json = dict[str, Any]
+THUMBNAIL = 96
 
 
 def setup(bench: Workbench) -> Json:
     train = bench.task.train
     return {
+        "kind": bench.task.kind,
+        "teacher": bench.task.teacher,
+        "reach": REACH,
+        "columns": [{"key": key, "text": HEADINGS[key], "title": LEGEND.get(key, "")} for key in _columns(bench)],
+        "has_shortcut": bench.task.test.shortcut is not None,
+        "tested": len(bench.results.test),
         "height": bench.task.shape[1],
         "width": bench.task.shape[2],
         "classes": list(bench.task.classes),
@@ -31,10 +40,21 @@ def setup(bench: Workbench) -> Json:
         "pairs": list(bench.menu.pairs),
         "advice": ADVICE,
         "starts": STARTS,
-        "steps": PRESETS["lesson"].steps,
+        "steps": PRESETS[bench.task.kind]["lesson"].steps,
         "palette": list(PALETTE),
         "has_teacher": any(known is not None for known in (train.shortcut, train.object, train.true_y)),
     }
+
+
+def _columns(bench: Workbench) -> list[str]:
+    task = bench.task
+    if task.subsets(task.test):
+        return ["test_accuracy", "auc_np", "recall", "recall_lost"]
+    return [
+        "test_accuracy",
+        "worst_group_accuracy",
+        "recall_lost" if task.redraw(task.test[:1]) is None else "flip_rate",
+    ]
 
 
 def _label(bench: Workbench, index: int) -> int | None:
@@ -47,21 +67,27 @@ def _class_name(bench: Workbench, number: int | None) -> str:
     return "?" if number is None or number >= len(bench.task.classes) else bench.task.classes[number]
 
 
+def thumbnails(bench: Workbench) -> Json:
+    return {str(i): data_url(overlay(image), THUMBNAIL) for i, image in zip(bench.strip, bench.images, strict=True)}
+
+
+def predictions(bench: Workbench) -> Json:
+    predicted = metrics.predict(bench.model, bench.images).tolist()
+    return {str(index): _class_name(bench, number) for index, number in zip(bench.strip, predicted, strict=True)}
+
+
 def strip(bench: Workbench) -> Json:
-    x = bench.task.train.x[bench.strip]
     images = [
         {
             "index": index,
-            "url": data_url(overlay(image)),
             "label": _class_name(bench, _label(bench, index)),
-            "prediction": _class_name(bench, prediction),
             "mark": ""
             if index not in bench.feedback
             else "simulated"
             if bench.feedback[index].simulated
             else "painted",
         }
-        for index, image, prediction in zip(bench.strip, x, metrics.predict(bench.model, x).tolist(), strict=True)
+        for index in bench.strip
     ]
     runs = {row.round: row for row in bench.results.rows if row.kind == "run"}
     return {
@@ -87,6 +113,7 @@ def picture(bench: Workbench) -> Json:
         map, scale, bench.notice = None, "no map", f"{bench.explainer} failed: {error}"
     return {
         "index": bench.index,
+        "file": bench.task.train.names[bench.index] if bench.task.train.names else "",
         "plain": data_url(overlay(image)),
         "url": data_url(overlay(image, map)),
         "scale": scale,
@@ -120,7 +147,7 @@ def progress(bench: Workbench) -> Json:
         run, total = training.trainer.run, training.trainer.total
         name, steps, records = run.strategy, run.steps, run.records
         control = results.control_of(Row("run", "", results.origins[training.start], steps=total, planned=total))
-        status = f"Training: step {steps} of {total}"
+        status = f"{'Starting model' if bench.preparing else 'Training'}: step {steps} of {total}"
     else:
         row = bench.viewed
         name, steps, total, records = row.strategy, row.steps, row.planned, row.records
@@ -142,7 +169,7 @@ def progress(bench: Workbench) -> Json:
 
 def table(bench: Workbench) -> Json:
     """The starting model, then each control above its runs, the latest first."""
-    results, x = bench.results, bench.task.test.x
+    results, x = bench.results, bench.results.sample.x[:PICTURES]
     rows = [results.first]
     runs = [row for row in reversed(results.rows) if row.kind == "run"]
     for schedule in dict.fromkeys(run.schedule for run in runs):
@@ -157,10 +184,10 @@ def table(bench: Workbench) -> Json:
                 "name": row.name.rstrip("′") if row.kind == "control" else row.name,
                 "details": _details(row),
                 "removable": row.kind != "control" and row is not results.first,
-                "scores": dict(row.scores),
+                "scores": results.scores(row),
                 "maps": {
                     name: [
-                        {"url": data_url(overlay(image, map)), "scale": peak(map)}
+                        {"url": data_url(overlay(image, map), THUMBNAIL), "scale": peak(map)}
                         for image, map in zip(x, torch.from_numpy(maps), strict=False)
                     ]
                     for name, maps in row.maps.items()

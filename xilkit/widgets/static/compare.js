@@ -12,22 +12,20 @@ function wrBars(scores, { scored, palette }) {
   });
 }
 
-function compareHead({ scored }) {
+function compareHead({ scored, columns, has_shortcut, tested }) {
   const cell = (text, title) => h("th", { title, scope: "col" }, text);
   const parts = [
     ["wr", "The share of the shortcut's pixels that the map marks as important. Lower is better."],
     ["chance", "The wr of a mask in a random place: the tick on the bar."],
     ["mass", "The share of absolute attribution that lies on the shortcut."],
-    ["blank", "Maps with nothing positive, of 100. wr leaves them out."],
+    ["blank", "Maps with nothing positive. wr leaves them out."],
   ].map(([text, title]) => h("span", { title }, text));
   return h(
     "tr",
     {},
     cell("run"),
-    cell("test accuracy"),
-    cell("worst group", "The lowest accuracy in any class, with the shortcut pointing to it or away from it."),
-    cell("flip rate", "How often the prediction changes when only the decoy is redrawn. Lower is better."),
-    cell(h("div", { class: "xk-bar" }, h("span"), h("span", {}, "wrong-reason score"), parts)),
+    columns.map(({ text, title }) => cell(text, title || `Of ${tested} test examples.`)),
+    has_shortcut && cell(h("div", { class: "xk-bar" }, h("span"), h("span", {}, "wrong-reason score"), parts)),
     scored.map((name) => cell(name, "Maps of the same test images, with each map's largest magnitude.")),
     cell(""),
   );
@@ -36,7 +34,8 @@ function compareHead({ scored }) {
 function compareRow(row, setup, viewed, send) {
   const { scores } = row;
   const done = scores.test_accuracy != null;
-  const score = (key) => h("td", { class: `xk-score xk-${key}` }, done && scores[key] == null ? "–" : percent(scores[key]));
+  const text = (key) => (scores[key] == null ? (done ? "–" : "…") : key === "recall_lost" ? scores[key].toFixed(1) : percent(scores[key]));
+  const score = ({ key }) => h("td", { class: `xk-score xk-${key}` }, text(key));
   const maps = (name) =>
     (row.maps[name] ?? []).map(({ url, scale }) =>
       h("figure", {}, h("img", { src: url, alt: `${name} map, ${scale}` }), h("figcaption", { title: scale }, scale.replace(/^max | map$/, ""))),
@@ -50,8 +49,8 @@ function compareRow(row, setup, viewed, send) {
     "tr",
     { class: `xk-row-${row.kind}`, "aria-current": row.id === viewed && "true" },
     h("th", { scope: "row" }, name, h("small", {}, row.details)),
-    ["test_accuracy", "worst_group_accuracy", "flip_rate"].map(score),
-    h("td", { class: "xk-bars" }, wrBars(scores, setup)),
+    setup.columns.map(score),
+    setup.has_shortcut && h("td", { class: "xk-bars" }, wrBars(scores, setup)),
     setup.scored.map((each) => h("td", { class: "xk-maps" }, maps(each))),
     h("td", { class: "xk-remove" }, row.removable && remove),
   );

@@ -3,14 +3,14 @@ function selectPanel({ get, watch, send }) {
   const selector = h("select", { onchange: () => send("select", selector.value) }, get("setup").selectors.map((name) => option(name)));
   const turn = (by) => send("select", get("strip").selector, get("strip").page + by);
   const [images, rounds] = [h("div", { class: "xk-strip" }), h("div", { class: "xk-rounds" })];
-  watch(["strip", "marks"], (strip, marks) => {
+  watch(["strip", "marks", "thumbnails", "predictions"], (strip, marks, urls, predictions) => {
     selector.value = strip.selector;
-    refill(images, strip.images.map(({ index, url, label, prediction, mark }) =>
+    refill(images, strip.images.map(({ index, label, mark, url = urls[index], prediction = predictions[index] }) =>
       button(
         [
           h("img", { src: url, alt: "" }),
           mark && h("b", { class: `xk-${mark}` }, mark === "painted" ? "✓" : "sim"),
-          h("small", { class: label !== prediction && "xk-mistake" }, `${label} → ${prediction}`),
+          h("small", { class: label !== prediction && "xk-mistake" }, h("span", {}, `${label} `), h("span", {}, `→ ${prediction}`)),
         ],
         () => send("show", index),
         {
@@ -29,7 +29,7 @@ function selectPanel({ get, watch, send }) {
 }
 
 function explainPanel({ get, watch, send }, painter) {
-  const { explainers, width, height } = get("setup");
+  const { explainers, kind } = get("setup");
   const explainer = h("select", { onchange: () => send("explain_with", explainer.value) }, explainers.map((name) => option(name)));
   const showMap = h("input", { type: "checkbox", checked: true, onchange: () => draw(get("picture")) });
   const [image, caption, scale] = [h("img", { alt: "" }), h("small"), h("span")];
@@ -38,27 +38,35 @@ function explainPanel({ get, watch, send }, painter) {
     image.src = showMap.checked ? picture.url : picture.plain;
     const whose = get("table").rows.find((row) => row.id === picture.viewed)?.name ?? "the model in training";
     caption.textContent = `Image ${picture.index} · ${whose} says ${picture.prediction}`;
+    caption.title = picture.file;
     scale.textContent = picture.scale;
   }
   watch(["picture"], draw);
+  const zoom = makeZoom(get("setup"), image, painter);
   const key = [h("i", { class: "xk-positive" }), "positive", h("i", { class: "xk-negative" }), "negative", scale];
   return panel(
     "2",
     "Explain",
-    h("div", { class: "xk-line" }, field("Explainer", explainer), h("label", { class: "xk-check" }, showMap, "map")),
-    h("div", { class: "xk-picture", style: `aspect-ratio:${width}/${height};width:${Math.min(1, width / height) * 100}%` }, image, painter.canvas),
+    h("div", { class: "xk-line" }, field("Explainer", explainer), h("label", { class: "xk-check" }, showMap, "map"), kind === "photo" && zoom.buttons),
+    zoom.frame,
     h("small", { class: "xk-scale" }, key),
     caption,
   );
 }
 
 function obtainPanel({ get, watch, send }) {
-  const { width, height, classes, has_teacher } = get("setup");
+  const { width, height, classes, has_teacher, teacher, kind } = get("setup");
   const index = () => get("marks").index;
   const ink = toggles([["wrong", "Ignore this", "I"], ["right", "Look here", "L"], ["erase", "Eraser", "E"]], "wrong");
-  const tool = toggles([["brush", "Brush", "B"], ["rectangle", "Rectangle", "R"]], "brush", () => painter.draw());
+  const tool = toggles([["brush", "Brush", "B"], ["rectangle", "Rectangle", "R"], ["fill", "Fill", "F"]], "brush", () => {
+    [sizeField.hidden, reachField.hidden] = [tool.value === "fill", tool.value !== "fill"];
+    painter.draw();
+  });
   const unit = Math.max(1, Math.round(Math.max(width, height) / 28));
   const size = h("input", { type: "range", min: 1, max: 8 * unit, value: 3 * unit });
+  const reach = h("input", { type: "range", min: 2, max: 50, value: get("setup").reach, title: "How unlike a colour may be, and still be filled" });
+  const [sizeField, reachField] = [field("Size", size), field("Reach", reach)];
+  reachField.hidden = true;
   const state = h("small", { class: "xk-state" });
   const painter = makePainter({
     width,
@@ -66,8 +74,10 @@ function obtainPanel({ get, watch, send }) {
     ink: () => ink.value,
     tool: () => tool.value,
     size: () => Number(size.value),
-    onstroke: (...stroke) => {
-      send("paint", ...stroke);
+    photo: kind === "photo",
+    onstroke: ({ id, index, ink, pixels, fill }) => {
+      if (fill) send("fill", id, index, ink, fill[1], fill[0], Number(reach.value));
+      else send("paint", id, index, ink, [...pixels]);
       describe(get("marks"));
     },
   });
@@ -78,7 +88,7 @@ function obtainPanel({ get, watch, send }) {
   function describe(marks) {
     const count = (digit) => marks.mask.split(digit).length - 1;
     const pixels = [count("1") && `${count("1")} px to ignore`, count("2") && `${count("2")} px to look at`].filter(Boolean);
-    const text = `${marks.simulated ? "Simulated teacher: " : ""}${pixels.join(", ")}`;
+    const text = `${marks.simulated ? `Simulated teacher${teacher === "simulated" ? "" : ` (${teacher})`}: ` : ""}${pixels.join(", ")}`;
     state.textContent = painter.waiting() ? "Waiting for Python…" : pixels.length ? text : "Paint on the picture.";
   }
   watch(["marks"], (marks) => {
@@ -98,17 +108,18 @@ function obtainPanel({ get, watch, send }) {
     e: () => ink.set("erase"),
     b: () => tool.set("brush"),
     r: () => tool.set("rectangle"),
+    f: () => tool.set("fill"),
     z: () => send("undo"),
     n: () => neighbour(1),
     p: () => neighbour(-1),
-    "+": () => size.stepUp(),
-    "-": () => size.stepDown(),
+    "+": () => (tool.value === "fill" ? reach : size).stepUp(),
+    "-": () => (tool.value === "fill" ? reach : size).stepDown(),
   };
   painter.canvas.onkeydown = (event) => {
     const key = event.key.toLowerCase();
     if (event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
     if (keys[key]) keys[key]();
-    else if (!painter.press(event.key)) return;
+    else if (!painter.press(event.key, event.shiftKey)) return;
     painter.draw();
     event.preventDefault();
     event.stopPropagation();
@@ -118,13 +129,14 @@ function obtainPanel({ get, watch, send }) {
     "Obtain",
     ink.node,
     tool.node,
-    field("Size", size),
+    sizeField,
+    reachField,
     h("div", { class: "xk-toggles" }, undo, button("Clear", () => send("clear", index()))),
     field("Label", label),
     field("Certainty", certainty),
-    has_teacher && button("Simulated teacher", () => send("simulate", index()), { title: "Fill in this image's true masks" }),
+    has_teacher && button("Simulated teacher", () => send("simulate", index()), { title: "Fill in the masks that come with this image" }),
     state,
-    h("small", { title: "Also I, L, E: inks. B, R: tools. +, −: size. P: previous image." }, "Keys: arrows, space, N next, Z undo"),
+    h("small", { title: "Also I, L, E: inks. B, R, F: tools. +, −: size. P: previous image." }, "Keys: arrows, space, N next, Z undo"),
   );
   return { node, painter };
 }
@@ -178,6 +190,8 @@ function comparePanel({ model, get, watch, send }) {
   };
   const chooser = h("input", { type: "file", hidden: true, onchange: () => upload(chooser.files[0], send).then(() => (chooser.value = "")) });
   const node = panel("5", "Compare", h("div", { class: "xk-scroll" }, h("table", {}, h("thead", {}, compareHead(get("setup"))), body)));
+  const about = "Paste what you painted onto test images of other classes. A run that was trained on these masks has seen them.";
+  if (!get("setup").has_shortcut) node.firstChild.append(button("Paste test", () => send("paste"), { title: about }));
   node.firstChild.append(file, button("Download", download), button("Load", () => chooser.click()), chooser);
   return node;
 }
@@ -212,7 +226,7 @@ function render({ model, el }) {
   const obtain = obtainPanel(lab);
   const steps = h("div", { class: "xk-steps" }, selectPanel(lab), explainPanel(lab, obtain.painter), obtain.node, revisePanel(lab));
   // The attribute keeps JupyterLab's one-key shortcuts out of the Lab.
-  el.append(h("div", { class: "xk-lab", "data-lm-suppress-shortcuts": "true" }, steps, notice, comparePanel(lab)));
+  el.append(h("div", { class: `xk-lab xk-${get("setup").kind}`, "data-lm-suppress-shortcuts": "true" }, steps, notice, comparePanel(lab)));
   return keepTicking(lab, el);
 }
 

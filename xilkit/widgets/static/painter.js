@@ -2,7 +2,7 @@
 const DIGITS = { erase: 0, wrong: 1, right: 2 };
 const INK_COLOURS = [null, "255, 70, 170", "0, 225, 160"];
 
-function makePainter({ width, height, ink, tool, size, onstroke }) {
+function makePainter({ width, height, ink, tool, size, photo, onstroke }) {
   const zoom = Math.max(1, Math.ceil(504 / Math.max(width, height)));
   const canvas = h("canvas", {
     width: width * zoom,
@@ -17,6 +17,7 @@ function makePainter({ width, height, ink, tool, size, onstroke }) {
   let stroke = null; // the one under way
   let cursor = [Math.min(1, width - 1), Math.min(1, height - 1)];
   let hovering = false;
+  const stride = Math.max(1, Math.round(Math.max(width, height) / 40)); // of an arrow key
 
   const clamp = ([x, y]) => [Math.max(0, Math.min(width - 1, x)), Math.max(0, Math.min(height - 1, y))];
 
@@ -33,8 +34,14 @@ function makePainter({ width, height, ink, tool, size, onstroke }) {
     return [[x - back, y - back], [x - back + side - 1, y - back + side - 1]];
   }
 
+  function dab(at) {
+    const [[x0, y0], [x1, y1]] = tip(at);
+    const inside = (pixel) => Math.hypot((pixel % width) - (x0 + x1) / 2, Math.floor(pixel / width) - (y0 + y1) / 2) <= size() / 2;
+    return box([x0, y0], [x1, y1]).filter((pixel) => !photo || inside(pixel));
+  }
+
   function begin() {
-    stroke = { index, ink: ink(), from: cursor, pixels: new Set() };
+    stroke = { index, ink: ink(), from: cursor, pixels: new Set(), fill: tool() === "fill" && cursor };
     move(cursor);
   }
 
@@ -42,12 +49,12 @@ function makePainter({ width, height, ink, tool, size, onstroke }) {
     const from = cursor;
     cursor = clamp(to);
     if (stroke && tool() === "rectangle") stroke.pixels = new Set(box(stroke.from, cursor));
-    else if (stroke) {
+    else if (stroke && !stroke.fill) {
       // A fast mouse skips pixels, so fill in the line.
       const length = Math.max(1, ...[0, 1].map((axis) => Math.abs(cursor[axis] - from[axis])));
       for (let step = 0; step <= length; step++) {
         const at = [0, 1].map((axis) => Math.round(from[axis] + ((cursor[axis] - from[axis]) * step) / length));
-        for (const pixel of box(...tip(at))) stroke.pixels.add(pixel);
+        for (const pixel of dab(at)) stroke.pixels.add(pixel);
       }
     }
     draw();
@@ -58,7 +65,7 @@ function makePainter({ width, height, ink, tool, size, onstroke }) {
     const done = { ...stroke, id: Math.random().toString(36).slice(2) };
     stroke = null;
     pending.push(done);
-    onstroke(done.id, done.index, done.ink, [...done.pixels]);
+    onstroke(done);
     draw();
   }
 
@@ -69,6 +76,35 @@ function makePainter({ width, height, ink, tool, size, onstroke }) {
     }
     const pen = canvas.getContext("2d");
     pen.clearRect(0, 0, canvas.width, canvas.height);
+    if (photo) drawFine(pen, mask);
+    else drawCoarse(pen, mask);
+    if (hovering || canvas.matches(":focus-visible")) {
+      const [[x0, y0], [x1, y1]] = tip(cursor);
+      const outline = new Path2D();
+      outline.roundRect(x0 * zoom, y0 * zoom, (x1 - x0 + 1) * zoom, (y1 - y0 + 1) * zoom, photo ? 9999 : 0);
+      for (const [colour, line] of [["black", 4], ["white", 2]]) {
+        [pen.strokeStyle, pen.lineWidth] = [colour, line];
+        pen.stroke(outline);
+      }
+    }
+  }
+
+  // On a photograph a pixel is too small for a pattern of its own, so the stripes and dots span several.
+  function drawFine(pen, mask) {
+    const [layer, colours] = [new ImageData(width, height), INK_COLOURS.map((text) => text?.split(",").map(Number))];
+    mask.forEach((digit, pixel) => {
+      if (!digit) return;
+      const [x, y] = [pixel % width, Math.floor(pixel / width)];
+      const solid = digit === DIGITS.wrong ? (x + y) % 5 === 0 : x % 3 === 0 && y % 3 === 0;
+      layer.data.set([...colours[digit], solid ? 255 : 90], 4 * pixel);
+    });
+    const small = h("canvas", { width, height });
+    small.getContext("2d").putImageData(layer, 0, 0);
+    pen.imageSmoothingEnabled = false;
+    pen.drawImage(small, 0, 0, canvas.width, canvas.height);
+  }
+
+  function drawCoarse(pen, mask) {
     mask.forEach((digit, pixel) => {
       if (!digit) return;
       const [x, y] = [(pixel % width) * zoom, Math.floor(pixel / width) * zoom];
@@ -80,13 +116,6 @@ function makePainter({ width, height, ink, tool, size, onstroke }) {
       if (digit === DIGITS.wrong) pen.stroke(new Path2D(`M${x} ${y + zoom}l${zoom} ${-zoom}`));
       else pen.fillRect(x + zoom * 0.37, y + zoom * 0.37, zoom * 0.26, zoom * 0.26);
     });
-    if (hovering || canvas.matches(":focus-visible")) {
-      const [[x0, y0], [x1, y1]] = tip(cursor);
-      for (const [colour, line] of [["black", 4], ["white", 2]]) {
-        [pen.strokeStyle, pen.lineWidth] = [colour, line];
-        pen.strokeRect(x0 * zoom, y0 * zoom, (x1 - x0 + 1) * zoom, (y1 - y0 + 1) * zoom);
-      }
-    }
   }
 
   function pixelUnder(event) {
@@ -119,13 +148,15 @@ function makePainter({ width, height, ink, tool, size, onstroke }) {
   canvas.onfocus = canvas.onblur = draw;
 
   // Space dabs the brush, or sets one corner of a rectangle and then the other. Returns whether the key was ours.
-  function press(key) {
+  function press(key, finely) {
     const arrow = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[key];
-    if (arrow) move([cursor[0] + arrow[0], cursor[1] + arrow[1]]);
-    else if (key === " " && stroke) end();
+    if (arrow) {
+      move(cursor.map((place, axis) => place + arrow[axis] * (finely ? 1 : stride)));
+      canvas.dispatchEvent(new CustomEvent("xk-moved", { detail: [cursor[0] / width, cursor[1] / height] }));
+    } else if (key === " " && stroke) end();
     else if (key === " ") {
       begin();
-      if (tool() === "brush") end();
+      if (tool() !== "rectangle") end();
     } else if (key === "Escape" && stroke) {
       stroke = null;
       draw();

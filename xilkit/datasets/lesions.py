@@ -1,0 +1,155 @@
+"""Skin lesions from the International Skin Imaging Collaboration, with the stickers that only benign ones have."""
+
+import math
+import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+from zipfile import BadZipFile
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from xilkit.datasets import isic_files
+from xilkit.datasets.isic_files import Lesion
+from xilkit.datasets.lazy import Lazy
+from xilkit.datasets.photos import load_photos, read_photo, usual_size
+from xilkit.datasets.splits import stratified
+from xilkit.datasets.task import Split, Task
+from xilkit.files import PathLike, cache_folder, replacing
+from xilkit.runtime import derive_seed
+
+BENIGN, MALIGNANT = range(2)
+SEARCHED = (144, 192)  # the size at which stickers are looked for
+NO_DATA = """The skin images are not here, and they do not come with xilkit. Do one of these:
+  - run xk.datasets.download_isic() once, which fetches 1,200 small images from the ISIC Archive;
+  - pass the folder of `isic image download`, or of the 2019 challenge, as xk.datasets.isic(folder)."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LesionTask(Task):
+    """`shortcut` has the machine-made sticker masks, and `object` the lesions' outlines if the folder has them."""
+
+    @property
+    def test_p(self) -> Split:
+        """The benign test images with a sticker (a "patch"), and all malignant ones."""
+        return self.test[self.subsets(self.test)["p"]]
+
+    @property
+    def test_np(self) -> Split:
+        """The benign test images with no patch, and the same malignant ones."""
+        return self.test[self.subsets(self.test)["np"]]
+
+    @property
+    def with_stickers(self) -> list[int]:
+        """The training images in which a sticker was found."""
+        rows = (cast(Tensor, self.train.suggests) == BENIGN).nonzero()[:, 0].tolist()
+        return [row for row in rows if cast(Tensor, self.train.shortcut)[row].any()]
+
+    def subsets(self, split: Split) -> dict[str, Tensor]:
+        patch, malignant = cast(Tensor, split.suggests) == BENIGN, split.y == MALIGNANT
+        return {"p": patch | malignant, "np": ~patch | malignant}
+
+
+def isic(
+    folder: PathLike | None = None, *, size: int | tuple[int, int] = 160, lazy: bool | None = None, seed: int = 0
+) -> LesionTask:
+    """Benign against malignant: 70% for training, 10% for validation and 20% for testing, split by `seed`.
+
+    folder: from `download_isic`, `isic image download` or the 2019 challenge. By default, `isic` or
+            `isic_sample` in XILKIT_DATA, or else the download in the cache.
+    size:   the longer side, or (height, width); the paper has (299, 299)
+    """
+    root = _default_folder() if folder is None else Path(folder).expanduser().absolute()
+    lesions = isic_files.read(root)
+    shape = usual_size([root / lesion.name for lesion in lesions], size)
+    stickers = _stickers(root, lesions)
+    patch = [
+        bool(mask.any()) if each.has_patch is None else each.has_patch
+        for each, mask in zip(lesions, stickers, strict=True)
+    ]
+
+    def split(rows: list[int]) -> Split:
+        chosen = [lesions[row] for row in rows]
+        x = load_photos([root / lesion.name for lesion in chosen], shape, lazy)
+        return Split(
+            x=x,
+            y=torch.tensor([lesion.malignant for lesion in chosen], dtype=torch.long),
+            shortcut=_masks(lambda row: _unpacked(stickers[row]), rows, shape, isinstance(x, Lazy)),
+            object=_masks(lambda row: _outline(lesions[row]), rows, shape, isinstance(x, Lazy))
+            if has_outlines
+            else None,
+            suggests=torch.tensor([BENIGN if patch[row] else -1 for row in rows], dtype=torch.long),
+            names=tuple(lesion.name for lesion in chosen),
+        )
+
+    has_outlines = any(lesion.outline for lesion in lesions)
+    train, val, test = map(split, _divide(lesions, patch, seed))
+    identity = "\n".join(Path(name).stem for name in train.names or ())
+    return LesionTask(
+        "isic", ("benign", "malignant"), train, val, test, folder=root, identity=identity, teacher="machine-made"
+    )
+
+
+def _default_folder() -> Path:
+    given = os.environ.get("XILKIT_DATA")
+    places = [Path(given).expanduser() / name for name in ("isic", "isic_sample")] if given else []
+    for place in [*places, cache_folder() / "isic"]:
+        if any(place.glob("*.csv")):
+            return place.absolute()
+    raise FileNotFoundError(NO_DATA)
+
+
+def _divide(lesions: list[Lesion], patch: list[bool], seed: int) -> list[list[int]]:
+    """Photographs of one lesion stay together, or the test would hold near copies of training images."""
+    together: dict[str, list[int]] = {}
+    for row, lesion in enumerate(lesions):
+        together.setdefault(lesion.lesion_id, []).append(row)
+    rows = list(together.values())
+    parts = stratified(list(together), [(lesions[each[0]].malignant, patch[each[0]]) for each in rows], 0.1, 0.2, seed)
+    return [[row for number in part for row in rows[number]] for part in parts]
+
+
+def _stickers(root: Path, lesions: list[Lesion]) -> np.ndarray:
+    """uint8 (N, bytes): each image's mask as packed bits. The search takes 20 ms an image, so it is cached."""
+    from tqdm import tqdm
+
+    from xilkit.datasets import stickers
+
+    searched = [row for row, lesion in enumerate(lesions) if lesion.has_patch is not False]
+    files = [f"{row} {lesions[row].name} {(root / lesions[row].name).stat().st_size}" for row in searched]
+    key = derive_seed(Path(stickers.__file__).read_text(encoding="utf-8"), len(lesions), ascii(files))
+    path = cache_folder() / f"stickers-{key:x}.npz"
+    with suppress(OSError, ValueError, EOFError, KeyError, BadZipFile, zlib.error), np.load(path) as file:
+        return file["masks"]
+    masks = np.zeros((len(lesions), math.prod(SEARCHED) // 8), dtype=np.uint8)
+    for row in tqdm(searched, desc="Finding stickers", delay=5, leave=False):
+        masks[row] = np.packbits(stickers.find_stickers(read_photo(root / lesions[row].name, SEARCHED)).numpy())
+    with suppress(OSError), replacing(path) as file:
+        np.savez_compressed(file, masks=masks)
+    return masks
+
+
+def _unpacked(bits: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.unpackbits(bits).reshape(1, *SEARCHED) > 0)
+
+
+def _outline(lesion: Lesion) -> Tensor:
+    from xilkit.obtain.masks import read_mask  # that package imports this one
+
+    return torch.zeros(1, 1, 1, dtype=torch.bool) if lesion.outline is None else read_mask(lesion.outline, "light")
+
+
+def _masks(read: Callable[[int], Tensor], rows: list[int], shape: tuple[int, int], lazy: bool) -> Tensor:
+    """bool (N, 1, H, W), from masks (1, h, w) of any size."""
+
+    def resized(row: int) -> Tensor:
+        return F.interpolate(read(row)[None].float(), shape, mode="bilinear", antialias=True)[0] > 0.5
+
+    masks = Lazy(resized, torch.tensor(rows, dtype=torch.long), (1, *shape), torch.bool)
+    return cast(Tensor, masks) if lazy else masks[:]
