@@ -20,7 +20,7 @@ LONE_QUOTE = re.compile(r'\s++"(?:\s*+\))?(?!\S)')
 LAST_WORD = re.compile(r"[\w'’-]*+")
 NEXT_WORD = re.compile(r"\s*+(\w{0,20})(.?)")
 LETTER = re.compile(r"[^\W_]")
-NEVER_LAST = re.compile(r"mrs?|ms|dr|prof|st|mt|sgt|lt|col|capt|gen|rev|sen|gov|vs|cf|approx|feat|ph")
+NEVER_LAST = re.compile(r"mrs?|ms|dr|prof|st|mt|sgt|lt|maj|col|capt|gen|rev|sen|gov|vs|cf|approx|feat|ph")
 SELDOM_LAST = re.compile(r"etc|jr|sr|inc|ltd|co|corp|bros|dept|ave|al|esp|incl")
 BEFORE_NUMBER = re.compile(r"no|nos|vol|figs?|eq|pp|ch|pt|jan|feb|mar|apr|aug|sept?|oct|nov|dec|\d+")
 OPENERS = re.compile(r"The|This|That|It|He|She|They|We|I|But|And|Then|There")
@@ -129,16 +129,16 @@ def _ends_sentence(block: str, stop: re.Match[str], cut: int, start: int) -> boo
     if not block[cut : cut + 1].isspace() or not before or before[-1] in "([":  # as in 3.5, a.org and (!)
         return False
     following, sign = NEXT_WORD.match(block, cut).groups()  # type: ignore[union-attr]
-    if not following and sign in ",;:":
+    if not following and sign in ",;:.!?":
         return False
-    if marks.count(".") > 1 or marks == "…":
+    if marks[-1] == "…" or (marks[-1] == "." and marks.count(".") > 1):
         return following[:1].isupper()
     if marks != ".":  # "Why?" she asked.
         return not (following.islower() and cut > stop.end(1) and not block[stop.end(1)].isspace())
     word = LAST_WORD.match(before[::-1])[0][::-1].lower()  # type: ignore[index]
     if NEVER_LAST.fullmatch(word) or following in ("com", "org"):
         return False
-    if len(word) == 1 and word.isalpha():  # an initial, or the end of U.S. or e.g.
+    if len(word) == 1 and word.isalpha() and not before.endswith(" I"):  # an initial, or the end of U.S. or e.g.
         return bool(OPENERS.fullmatch(following)) and not before.endswith(("e.g", "i.e"))
     if SELDOM_LAST.fullmatch(word):
         return following[:1].isupper()
