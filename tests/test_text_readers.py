@@ -338,6 +338,11 @@ def test_bad_rows(change, cause):
             text_tables.read(path)
 
 
+def test_labels_as_people_type_them():
+    path = table([["text", "label"], *(["Hi.", label] for label in ("good.", "ｇｏｏｄ", "good", "-1", "1"))])
+    assert [text.label for text in text_tables.read(path)] == ["good", "good", "good", "-1", "1"]
+
+
 @pytest.mark.parametrize("line", ['{"text": "Hi', '{"text": "Hi", "label": 1', "[1]", "[" * 10_000])
 def test_damaged_json(line):
     good = '{"text": "Hi.", "label": 1}'

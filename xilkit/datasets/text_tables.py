@@ -27,7 +27,7 @@ OPTIONAL = {
     "split": ["split", "part", "partition", "subset", "set"],
     "id": ["id", "text_id", "review_id", "doc_id", "document_id", "annotation_id"],
 }
-NO_LABEL = re.compile(r"|nan|null|n/a|<na>|#n/a|#name\?|#(ref|value|num|null|div/0)!", re.IGNORECASE)
+NO_LABEL = re.compile(r"|nan|-?inf|null|n/a|(?-i:NA)|<na>|#n/a|#name\?|#(ref|value|num|null|div/0)!", re.IGNORECASE)
 GAP = re.compile(r"[\s,\ufeff]*")
 STRAIGHT = str.maketrans("‘’ʼ“”„", "'''\"\"\"")
 Record = dict[str, Any]
@@ -59,10 +59,11 @@ def read(path: PathLike, columns: tuple[str, str] | tuple[str, str, str] | None 
 
 
 def one_spelling(texts: list[Text]) -> list[Text]:
-    """Labels that differ only in letter case take their commonest spelling."""
+    """Labels that differ only in letter case, width or a final full stop take their commonest spelling."""
     counts = Counter(text.label for text in texts)
-    spelling = {label.casefold(): label for label in sorted(counts, key=lambda label: (counts[label], label))}
-    return [replace(text, label=spelling[text.label.casefold()]) for text in texts]
+    keys = {label: unicodedata.normalize("NFKC", label).casefold().removesuffix(".") for label in counts}
+    spelling = {keys[label]: label for label in sorted(counts, key=lambda x: (counts[x], x == keys[x], x))}
+    return [replace(text, label=spelling[keys[text.label]]) for text in texts]
 
 
 def json_records(content: str, file: PathLike) -> Iterator[tuple[int, Record]]:
@@ -145,7 +146,7 @@ def _text(record: Record, name: str, where: str) -> Text:
 def _cell(value: Any) -> str:
     """pandas writes an empty cell as null or NaN. JSON can also hold half an emoji, which could not be shown."""
     text = "" if value is None or value != value else str(value)
-    return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).replace("\0", "").strip()
 
 
 def _rationales(value: Any, where: str) -> list[str | int] | None:
