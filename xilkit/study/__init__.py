@@ -2,12 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
+from xilkit.study.counting import tally
+from xilkit.study.crowd import export
 from xilkit.study.design import Pair, write_study
+from xilkit.study.result import Tally
+from xilkit.study.simulated import simulate
+from xilkit.study.sitting import Sitting
 
 if TYPE_CHECKING:
     from xilkit.study.from_models import make
 
-__all__ = ["Pair", "make", "write_study"]
+__all__ = ["Pair", "Sitting", "Tally", "export", "make", "simulate", "tally", "write_study"]
 
 
 def __getattr__(name: str) -> Any:
