@@ -61,7 +61,8 @@ def read_results(path: PathLike, key: Key) -> Results:
     rows = read_table(path, REQUIRED, OPTIONAL)
     for row in rows:
         # A spreadsheet may keep the apostrophe that stopped a name from being a formula.
-        judge, item, answer = tidy(re.sub(r"^'(?=[=+@-])", "", row["judge"])), identity(row["item"]), row["answer"]
+        judge = tidy(re.sub(r"^'(?=[=+@-])", "", row["judge"]))
+        item, answer = identity(row["item"]), identity(row["answer"]).rstrip(".")
         if identity(row.get("status", "")) == "rejected" or row.get("reject"):
             results.rejected |= {row.get("assignment", "")} - {""}
             rejected += 1
@@ -69,10 +70,10 @@ def read_results(path: PathLike, key: Key) -> Results:
             faults.setdefault("no judge is named", []).append(row.line)
         elif item not in key.items:
             faults.setdefault("the item is not of this study", []).append(row.line)
-        elif identity(answer) not in ANSWERS:
+        elif answer not in ANSWERS:
             faults.setdefault(f"the answer {answer[:40]!r} is not first, second or equal", []).append(row.line)
         else:
-            vote = Vote(ANSWERS[identity(answer)], assignment=row.get("assignment", ""))
+            vote = Vote(ANSWERS[answer], assignment=row.get("assignment", ""))
             results.ballots.append(Ballot(key.study, judge, votes={item: vote}))
     for cause, lines in faults.items():
         more = f" and {len(lines) - 1} more" if lines[1:] else ""

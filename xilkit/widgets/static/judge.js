@@ -1,14 +1,13 @@
 const CHOICES = [["first", "First is better", "1"], ["equal", "Equal", "E"], ["second", "Second is better", "2"]];
 
+// Not a <form>: notebooks and their sandboxed frames may keep one from being submitted.
 function nameForm(view, send) {
-  const name = h("input", { maxlength: 100, required: "", autocomplete: "name" });
-  const number = h("input", { type: "number", min: 1, value: view.number });
-  const onsubmit = (event) => {
-    event.preventDefault();
-    send("begin", name.value, number.value ? Number(number.value) : null);
-  };
+  const begin = () => send("begin", name.value, number.value ? Number(number.value) : null);
+  const onkeydown = (event) => event.key === "Enter" && !event.isComposing && begin();
+  const name = h("input", { maxlength: 100, autocomplete: "name", onkeydown });
+  const number = h("input", { type: "number", min: 1, value: view.number, onkeydown });
   const fields = [field("Your name", name), field("Your number, if you were given one", number)];
-  return h("form", { onsubmit }, fields, h("button", { type: "submit" }, "Begin"));
+  return h("div", { class: "xk-row xk-form" }, fields, button("Begin", begin));
 }
 
 function copy(title, sentences, highlights) {
@@ -17,7 +16,8 @@ function copy(title, sentences, highlights) {
       ? h("mark", {}, h("span", { class: "xk-spoken" }, "Highlighted: "), text, " ")
       : h("span", { class: "xk-plain" }, text, " ");
   const text = h("div", { class: "xk-text", role: "region", "aria-label": `${title} copy`, tabindex: 0 }, sentences.map(sentence));
-  return h("div", { class: "xk-copy" }, h("b", {}, title), text);
+  const count = h("span", { class: "xk-count" }, `${highlights.length} highlighted; scroll to see all, or press H`);
+  return h("div", { class: "xk-copy" }, h("b", {}, title), count, text);
 }
 
 function render({ model, el }) {
