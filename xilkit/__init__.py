@@ -8,17 +8,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from xilkit import datasets, experiments, explain, loop, metrics, models, obtain, plots, revise, select
+    from xilkit import datasets, experiments, explain, loop, metrics, models, obtain, plots, revise, select, study
     from xilkit.comparison import compare
     from xilkit.obtain import Feedback
     from xilkit.presets import Preset
     from xilkit.run import Run
     from xilkit.training import Trainer, train
-    from xilkit.widgets import Lab, check_setup
+    from xilkit.widgets import Judge, Lab, check_setup
 
 __version__ = "0.1.0"
 __all__ = [
     "Feedback",
+    "Judge",
     "Lab",
     "Preset",
     "Run",
@@ -35,12 +36,14 @@ __all__ = [
     "plots",
     "revise",
     "select",
+    "study",
     "train",
 ]
 
 # Each name is imported when it is first used, since PyTorch, pandas and the widgets take seconds to load.
 _HOMES = {
     "Feedback": "obtain",
+    "Judge": "widgets",
     "Lab": "widgets",
     "Preset": "presets",
     "Run": "run",

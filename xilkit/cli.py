@@ -8,14 +8,8 @@ from typing import TypeAlias
 
 import xilkit
 
-EXPERIMENTS = (
-    "main",
-    "robustness",
-    "efficiency",
-    "switch",
-    "strength",
-    "isic",
-)  # spelled out, so that --help is instant
+# Spelled out, so that --help is instant.
+EXPERIMENTS = ("main", "robustness", "efficiency", "switch", "strength", "isic")
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 

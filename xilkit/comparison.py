@@ -14,35 +14,13 @@ from torch import Tensor
 
 from xilkit import plots
 from xilkit.checks import one_of, whole_number
-from xilkit.datasets.task import Split, Task
+from xilkit.columns import HEADINGS, OF_SENTENCES, WR_LEGEND, describe
+from xilkit.datasets.task import Split, Task, kind_of
 from xilkit.explain import Explainer
 from xilkit.runtime import drain
 from xilkit.scores import EXPLAINERS, IMAGES, answer_scores, as_explainers, explained, map_scores
 
 PICTURES = 2
-HEADINGS = {
-    "test_accuracy": "test accuracy",
-    "val_accuracy": "validation accuracy",
-    "worst_group_accuracy": "worst group",
-    "flip_rate": "flip rate",
-    "accuracy_p": "accuracy, P",
-    "accuracy_np": "accuracy, NP",
-    "auc_np": "AUC, NP",
-    "recall": "recall",
-    "recall_lost": "recall lost",
-}
-LEGEND = {
-    "worst_group_accuracy": "Worst group: the lowest accuracy in any class, with the shortcut pointing to it or not.",
-    "flip_rate": "Flip rate: predictions that change when only the decoy is redrawn.",
-    "accuracy_p": "P and NP: the benign images with and with no sticker, each with all malignant ones.",
-    "auc_np": "AUC: how often a malignant lesion scores above a benign one without a sticker.",
-    "recall": "Recall: the share of the second class, such as malignant, that is recognised.",
-    "recall_lost": "Recall lost: in points, when one class's shortcut is pasted onto images of another.",
-}
-WR_LEGEND = (
-    " Chance: the wr of a mask in a random place. Mass: absolute attribution inside the mask. "
-    "Blank: maps with nothing positive, left out of wr."
-)
 
 
 @dataclass(repr=False, eq=False)
@@ -60,10 +38,19 @@ class Comparison:
 
     @cached_property
     def figure(self) -> Figure:
+        if kind_of(self.sample.x) == "text":
+            return plots.text_comparison(self.table)
         return plots.comparison(self.table, self.maps, self.sample.x[:])
 
+    @property
+    def _plain(self) -> list[str]:
+        """The columns that are shown as plain numbers."""
+        if kind_of(self.sample.x) == "text":
+            return [name for name in self.table if name.startswith(("test_", "val_", "flip_", *OF_SENTENCES))]
+        return [name for name in HEADINGS if name in self.table]
+
     def __repr__(self) -> str:
-        shown = [name for name in self.table if name in ("feedback", *HEADINGS) or name.startswith(("wr_", "chance_"))]
+        shown = ["feedback", *self._plain, *(name for name in self.table if name.startswith(("wr_", "chance_")))]
         return self.table[shown].round(1).to_string()
 
     def _ipython_display_(self) -> None:
@@ -78,10 +65,10 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         names = [column.removeprefix("wr_") for column in self.table if column.startswith("wr_")]
-        plain = [column for column in HEADINGS if column in self.table]
-        legend = " ".join(["All in percent.", *(text for key, text in LEGEND.items() if key in self.table)])
+        plain = self._plain
+        legend = " ".join(dict.fromkeys(["All in percent.", *(describe(column)[1] for column in plain)]))
         legend += WR_LEGEND * bool(names)
-        head = ["", "feedback", *(HEADINGS[column] for column in plain), *(f"wr, {name}" for name in names)]
+        head = ["", "feedback", *(describe(column)[0] for column in plain), *(f"wr, {name}" for name in names)]
         rows = ["".join(f"<th>{_text(cell)}</th>" for cell in head)]
         for run, row in self.table.iterrows():
             cells = [_text(row["feedback"]), *(f"{row[column]:.1f}" for column in plain)]
@@ -95,7 +82,7 @@ class Comparison:
         return (
             f"<table class='tex2jax_ignore mathjax_ignore'><tr>{'</tr><tr>'.join(rows)}</tr></table>"
             f"<p><small>{legend}</small></p><img style='max-width:100%' src='data:image/png;base64,{picture}' "
-            "alt='Bars of the wr scores in the table, and each run&#39;s maps of the same images'>"
+            f"alt='{_text(getattr(self.figure, 'description', ''))}'>"
         )
 
 
@@ -115,6 +102,7 @@ def compare(
     """Score Runs or models, by name. wr is taken on the split's first `images` images, the rest on all of it.
 
     By default that is 100 images under the gradient, GradCAM and LIME; of photographs, 24 without LIME.
+    Of text, the top three sentences of 200 documents are scored, under `sentence_weights` and `contribution`.
 
     While you are still choosing settings, pass split="val". In a notebook the result is shown, unless show=False.
     """
@@ -122,7 +110,7 @@ def compare(
         raise ValueError('Give the runs by name, such as compare({"before": fooled, "after": fixed}, task).')
     data: Split = getattr(task, one_of("split", split, ["test", "val"]))
     explainers = as_explainers(EXPLAINERS[task.kind] if explainers is None else explainers)
-    sample = explained(data, whole_number("images", IMAGES[task.kind] if images is None else images, 1))
+    sample = explained(task, data, whole_number("images", IMAGES[task.kind] if images is None else images, 1))
     rows: list[dict[str, Any]] = []
     maps: dict[str, dict[str, Tensor]] = {}
     for name, run in runs.items():

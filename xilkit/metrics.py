@@ -12,6 +12,7 @@ from xilkit.datasets.task import Split, Task
 from xilkit.models.classifier import batches
 from xilkit.paste import PasteTest, paste_test
 from xilkit.runtime import drain
+from xilkit.sentence_scores import Precision, faithfulness, overlap, precision_at_k
 
 
 @dataclass(frozen=True, repr=False)
@@ -132,12 +133,16 @@ def flip_rate(model: Any, task: Task, split: Split | None = None) -> float:
 
 __all__ = [
     "PasteTest",
+    "Precision",
     "WrongReason",
     "accuracy",
     "auc",
     "balanced_accuracy",
+    "faithfulness",
     "flip_rate",
+    "overlap",
     "paste_test",
+    "precision_at_k",
     "predict",
     "recall",
     "worst_group_accuracy",

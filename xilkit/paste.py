@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from xilkit.answers import logits_of, percent
+from xilkit.datasets.documents import pasted
 from xilkit.datasets.lazy import Lazy
 from xilkit.datasets.task import UNLABELLED, Split, Task
 from xilkit.obtain.feedback import Feedback
@@ -83,10 +84,12 @@ def pasting(model: Any, task: Task, feedback: Feedback | None, split: Split) -> 
 
     def paste(number: int) -> Tensor:
         target, donor = pairs[number]
-        return torch.where(cast(Tensor, given.shortcut)[donor], given.x[donor], targets.x[target])
+        return pasted(targets.x[target], given.x[donor], cast(Tensor, given.shortcut)[donor])
 
-    pasted = cast(Tensor, Lazy(paste, torch.arange(len(pairs)), task.shape))
-    rows = [target for target, _ in pairs]
+    rows, chosen = (list(column) for column in zip(*pairs, strict=True))
+    changed: Any = Lazy(paste, torch.arange(len(pairs)), task.shape)
+    if task.kind == "text":
+        changed = pasted(targets.x[rows], given.x[chosen], cast(Tensor, given.shortcut)[chosen])
     before = (yield from logits_of(model, targets.x)).argmax(dim=1) == targets.y
-    after = (yield from logits_of(model, pasted)).argmax(dim=1) == targets.y[rows]
-    return PasteTest(percent(before[rows]), percent(after), pasted, len({donor for _, donor in pairs}))
+    after = (yield from logits_of(model, changed)).argmax(dim=1) == targets.y[rows]
+    return PasteTest(percent(before[rows]), percent(after), changed, len(set(chosen)))

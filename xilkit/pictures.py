@@ -2,11 +2,14 @@
 
 import base64
 import io
+import math
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+
+from xilkit.datasets.task import SMALL
 
 # Okabe and Ito's palette, which stays distinct under all common kinds of colour blindness.
 ORANGE, SKY, GREEN, BLUE, VERMILION, PINK = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"
@@ -29,7 +32,14 @@ def overlay(image: Tensor, map: Tensor | None = None) -> np.ndarray:
     if map is not None:
         values = map.detach().cpu().double()[0, :, :, None].nan_to_num()
         strength = values.abs() / values.abs().max().clamp(min=1e-300)
-        pixels = 0.6 * pixels * (1 - strength) + torch.where(values > 0, POSITIVE, NEGATIVE) * strength
+        dimmed = 0.6
+        if max(image.shape[1:]) > SMALL:  # a photograph must stay visible, and a few pixels must not set the scale
+            usual = values.abs().flatten().kthvalue(math.ceil(0.99 * values.numel())).values
+            dimmed, strength = (
+                0.85,
+                0.55 * (values.abs() / (usual or values.abs().max().clamp(min=1e-300))).clamp(max=1) ** 2,
+            )
+        pixels = dimmed * pixels * (1 - strength) + torch.where(values > 0, POSITIVE, NEGATIVE) * strength
     return pixels.round().byte().numpy()
 
 

@@ -13,11 +13,12 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from xilkit.datasets.task import kind_of
+from xilkit.highlights import highlights
 from xilkit.pictures import PALETTE, overlay, peak
 from xilkit.run import Run
 from xilkit.scores import EXPLAINERS, as_explainers
 
-__all__ = ["curves", "explanations", "images", "lines", "maps"]
+__all__ = ["curves", "explanations", "highlights", "images", "lines", "maps"]
 KEY = "orange: positive   blue: negative   each map has its own scale"
 
 
@@ -55,6 +56,8 @@ def _picture(axes: Axes, image: Tensor, map: Tensor | None = None) -> None:
 
 def _cell(x: Tensor) -> tuple[float, float]:
     """The width and height of one picture, in inches."""
+    if kind_of(x) == "text":
+        raise ValueError("These are documents. Show their sentences with xk.plots.highlights.")
     scale = (1 if kind_of(x) == "small" else 1.6) / max(x.shape[2:])
     return max(scale * x.shape[3], 1), max(scale * x.shape[2], 0.5)
 
@@ -126,7 +129,11 @@ def comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x:
     scored = [name for name in names if f"wr_{name}" in table]
     width, height = _cell(x)
     widths = [3.2] * bool(scored) + [width] * (len(x) * max(len(names), 1))
-    figure = Plot("wr scores and maps of each run", sum(widths) * 1.05 + 1.3, len(table) * (max(height, 1) + 0.2) + 0.9)
+    figure = Plot(
+        "Bars of the wr scores in the table, and each run's maps of the same images",
+        sum(widths) * 1.05 + 1.3,
+        len(table) * (max(height, 1) + 0.2) + 0.9,
+    )
     grid = figure.subplots(len(table), len(widths), squeeze=False, width_ratios=widths)
     longest = max([table[f"{part}_{name}"].max() for name in scored for part in ("wr", "chance")] + [50])
     for line, (run, row) in zip(grid, table.iterrows(), strict=True):
@@ -141,6 +148,36 @@ def comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x:
     if scored:
         grid[0, 0].set_title("wr (%); the black tick is chance", fontsize=9)
     figure.supxlabel(KEY, fontsize=8)
+    return figure
+
+
+def text_comparison(table: pd.DataFrame) -> Plot:
+    """A panel for each score of sentences, with a bar for each run and explainer."""
+    titles = {
+        "precision": "precision@3 (%)",
+        "shortcut": "shortcut in the top three (%)",
+        "comprehensiveness": "comprehensiveness",
+    }
+    panels = {score: [name for name in table if name.startswith(f"{score}_")] for score in titles}
+    panels = {score: columns for score, columns in panels.items() if columns} or {"accuracy": [table.columns[1]]}
+    figure = Plot(
+        f"Bars of each run's {' and '.join(panels)}, as in the table", 3.6 * len(panels) + 2.6, 0.5 * len(table) + 1.2
+    )
+    grid = figure.subplots(1, len(panels), squeeze=False, sharey=True)[0]
+    for axes, (score, columns) in zip(grid, panels.items(), strict=True):
+        for number, (column, colour) in enumerate(zip(columns, cycle(PALETTE))):
+            places = np.arange(len(table)) + (number + 0.5) * 0.8 / len(columns) - 0.4
+            axes.barh(places, table[column], 0.8 / len(columns), color=colour, label=label(column.partition("_")[2]))
+        if score == "precision":
+            for baseline, name, style in (("random", "3 at random", ":"), ("last", "the last 3", "--")):
+                axes.axvline(
+                    table[columns[0].replace(score, baseline, 1)].iloc[0], color="black", linestyle=style, label=name
+                )
+        axes.set_title(titles.get(score, score), fontsize=10)
+        tidy(axes)
+    grid[0].set_yticks(range(len(table)), [label(run) for run in table.index])
+    grid[0].invert_yaxis()
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9)
     return figure
 
 

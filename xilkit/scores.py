@@ -8,14 +8,28 @@ from torch import Tensor
 
 from xilkit import metrics, paste
 from xilkit.answers import answering, logits_of, percent
-from xilkit.datasets.task import Split, Task
-from xilkit.explain import Explainer, explainer, gradcam, input_gradient, lime
+from xilkit.datasets.task import Split, Task, kind_of
+from xilkit.explain import (
+    Explainer,
+    contribution,
+    explainer,
+    gradcam,
+    input_gradient,
+    lime,
+    sentence_weights,
+    top_sentences,
+)
 from xilkit.obtain.feedback import Feedback
 from xilkit.runtime import Work
+from xilkit.sentence_scores import erasing
 
 # By the kind of task. LIME needs 500 passes for each image, which takes seconds for a photograph.
-EXPLAINERS = {"small": (input_gradient, gradcam, lime), "photo": (input_gradient, gradcam)}
-IMAGES = {"small": 100, "photo": 24}  # for wr
+EXPLAINERS = {
+    "small": (input_gradient, gradcam, lime),
+    "photo": (input_gradient, gradcam),
+    "text": (sentence_weights, contribution),
+}
+IMAGES = {"small": 100, "photo": 24, "text": 200}  # whose maps are scored
 AT_A_TIME = 5  # between yields, so that even LIME leaves the Lab responsive
 Scores = dict[str, float]
 
@@ -51,8 +65,10 @@ def paste_scores(model: Any, task: Task, feedback: Feedback | None, split: Split
     return {"recall_pasted": result.after, "recall_lost": result.lost}
 
 
-def explained(split: Split, images: int) -> Split:
+def explained(task: Task, split: Split, images: int) -> Split:
     """The first images; only those with the shortcut, if some are known to have it."""
+    if task.kind == "text" and split.object is None and task.val.object is not None:
+        split = task.val  # the reviews' test fold has no rationales
     rows = torch.arange(len(split))
     if split.suggests is not None and (split.suggests >= 0).any():
         rows = rows[split.suggests >= 0]
@@ -61,12 +77,25 @@ def explained(split: Split, images: int) -> Split:
 
 def map_scores(model: Any, sample: Split, each: Explainer) -> Work[tuple[Scores, Tensor]]:
     """wr and its companions, if the shortcut is known; and the maps (N, 1, H, W)."""
-    parts = []
-    for start in range(0, len(sample), AT_A_TIME):
-        parts.append(each(model, sample.x[start : start + AT_A_TIME]))
+    parts, is_text = [], kind_of(sample.x) == "text"
+    size = 5 * AT_A_TIME if is_text else AT_A_TIME
+    for start in range(0, len(sample), size):
+        parts.append(each(model, sample.x[start : start + size]))
         yield
     maps = torch.cat(parts)
+    if is_text:
+        scores = yield from _sentence_scores(model, sample, maps)
+        return {f"{name}_{each.name}": value for name, value in scores.items()}, maps
     if sample.shortcut is None or not (masks := sample.shortcut[:]).any():
         return {}, maps
     score = metrics.wr(maps, masks)
     return {f"{name}_{each.name}": float(getattr(score, name)) for name in ("wr", "chance", "left_out", "mass")}, maps
+
+
+def _sentence_scores(model: Any, sample: Any, maps: Tensor) -> Work[Scores]:
+    scores = yield from erasing(model, maps, sample.x)
+    if sample.object is not None and sample.object.any():
+        scores |= vars(metrics.precision_at_k(maps, sample.x, sample.object))
+    if sample.shortcut is not None:  # the wr of text: how often the wrong sentence is among the top three
+        scores["shortcut"] = percent((top_sentences(maps, sample.x) & sample.shortcut).flatten(1).any(dim=1))
+    return scores

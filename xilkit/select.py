@@ -15,7 +15,7 @@ from torch import Tensor
 
 from xilkit.checks import whole_number
 from xilkit.datasets.task import Task
-from xilkit.explain import gradcam, input_gradient
+from xilkit.explain import contribution, gradcam, input_gradient, top_sentences
 from xilkit.models.classifier import Classifier
 from xilkit.runtime import derive_seed, generator
 
@@ -70,28 +70,17 @@ def clusters(
 ) -> list[int]:
     """The most typical image of each of `count` clusters of similar explanations, largest cluster first.
 
-    As in SpRAy (Lapuschkin et al., 2019), the maps of a sample of images are shrunk and clustered spectrally.
-    Each cluster is one way in which the model decides. By default these are the input gradients of 500 images,
-    or GradCAM of 200 photographs.
+    As in SpRAy (Lapuschkin et al., 2019), the maps of a sample of images are summarised and clustered.
+    Each cluster is one way in which the model decides. Small images are compared by where their gradient lies,
+    photographs by the colours under their GradCAM, and documents by the words of their top sentence.
     """
-    from sklearn.cluster import SpectralClustering
-
-    usual, many = (gradcam, 200) if task.kind == "photo" else (input_gradient, 500)
+    usual, many = {"small": (input_gradient, 500), "photo": (gradcam, 300), "text": (contribution, 500)}[task.kind]
     sample = _candidates(task, count, exclude, seed)[: max(among or many, 2 * count)]
     if not 0 < count < len(sample):
         return sample[:count].tolist()
-    maps = (explainer or usual)(model, task.train.x[sample]).abs()
-    points = F.normalize(F.adaptive_avg_pool2d(maps, 7).flatten(1).double(), eps=1e-300).numpy()
-    clustering = SpectralClustering(
-        count,
-        affinity="nearest_neighbors",
-        n_neighbors=min(10, len(sample) - 1),
-        assign_labels="cluster_qr",
-        random_state=derive_seed(seed) % 2**32,
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that the graph falls apart is what we hope for
-        labels = clustering.fit_predict(points)
+    x = task.train.x[sample]
+    points = {"small": _places, "photo": _colours, "text": _words}[task.kind]((explainer or usual)(model, x), x).numpy()
+    labels = _spectral(points, count, seed) if task.kind == "small" else _by_distance(points, count)
     chosen = []
     for label in np.argsort(-np.bincount(labels), kind="stable"):
         if len(members := np.flatnonzero(labels == label)):
@@ -99,3 +88,44 @@ def clusters(
             chosen.append(int(sample[members[distances.argmin()]]))
     # Identical maps can leave clusters empty; random images take their place.
     return list(dict.fromkeys(chosen + sample.tolist()))[:count]
+
+
+def _spectral(points: np.ndarray, count: int, seed: int) -> np.ndarray:
+    from sklearn.cluster import SpectralClustering
+
+    clustering = SpectralClustering(
+        count,
+        affinity="nearest_neighbors",
+        n_neighbors=min(10, len(points) - 1),
+        assign_labels="cluster_qr",
+        random_state=derive_seed(seed) % 2**32,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that the graph falls apart is what we hope for
+        return clustering.fit_predict(points)
+
+
+def _by_distance(points: np.ndarray, count: int) -> np.ndarray:
+    """Spectral clusters come out about equally large. These give a rare, odd reason a cluster of its own."""
+    from sklearn.cluster import AgglomerativeClustering
+
+    return AgglomerativeClustering(count, linkage="complete").fit_predict(points)
+
+
+def _places(maps: Tensor, x: Tensor) -> Tensor:
+    return F.normalize(F.adaptive_avg_pool2d(maps.abs(), 7).flatten(1).double(), eps=1e-300)
+
+
+def _colours(maps: Tensor, x: Tensor) -> Tensor:
+    """(N, 64): how much of each map lies on each of 4×4×4 colours. Rare colours count for more, as in TF-IDF."""
+    red, green, blue = ((x[:, channel % x.shape[1]] * 3.999).long().flatten(1) for channel in range(3))
+    mass = torch.zeros(len(x), 64).scatter_add(1, 16 * red + 4 * green + blue, maps.abs().flatten(1))
+    shares = F.normalize(mass, p=1, eps=1e-30)
+    return (shares / (shares.mean(dim=0) + 1e-3)).sqrt()
+
+
+def _words(maps: Tensor, x: Any) -> Tensor:
+    batch = x.keeping(top_sentences(maps, x, 1)).packed()
+    used, words = batch.words.unique(return_inverse=True)
+    has = torch.zeros(len(x), len(used) + 1).index_put((batch.document[batch.sentence], words), torch.tensor(1.0))
+    return F.normalize(has * (len(x) / (1 + has.sum(dim=0))).log())

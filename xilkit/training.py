@@ -30,7 +30,7 @@ from xilkit.runtime import pick_device, seeded
 
 MEASURE_EVERY = 10  # steps between updates of an automatic λ
 CHECK_EVERY = 25  # steps between records; only then does the host wait for a GPU
-WATCHED = {"small": 5000, "photo": 128}  # validation images in the curve, at most
+WATCHED = {"small": 5000, "photo": 128, "text": 100}  # validation images in the curve, at most
 
 
 def train(
@@ -83,9 +83,11 @@ class Trainer:
     ) -> None:
         self.task, self.seed = task, whole_number("seed", seed)
         self.preset, self.device = as_preset(preset, task.kind), pick_device(device)
+        if cuda_graph and not isinstance(task.train.x, Tensor):
+            raise ValueError("cuda_graph=True needs images that are in memory.")
         feedback = _checked(task, feedback, strategy)
         self.batches = Batches(task, feedback, strategy, self.preset, self.seed, self.device)
-        self.objective = Objective(strategy, self.preset, task.name, self.batches.material.marks)
+        self.objective = Objective(strategy, self.preset, task.name, self.batches.material)
         default_steps = self.preset.steps or (self.preset.epochs or 0) * self.batches.per_epoch
         self.total = whole_number("steps", default_steps if steps is None else steps)
 
@@ -140,7 +142,15 @@ class Trainer:
             start_training(self.model.module)
         x, y = self.model.place(material.x[images]), material.y[images]
         step = Step(
-            self.model, x, y, material.marks[annotated], material, self.steady, not self._has_taught, self._to_pixels
+            self.model,
+            x,
+            y,
+            material.marks[annotated],
+            material,
+            self.steady,
+            self.run.steps / self.total,
+            not self._has_taught,
+            self._to_pixels,
         )
         self._has_taught |= len(annotated) > 0
         loss = self.objective(step, self.weights if measure else None)
@@ -219,6 +229,9 @@ def _checked(task: Task, feedback: Feedback | None, strategy: Strategy | None) -
         raise TypeError(f"Expected train(model, task, feedback, strategy), but the feedback is {feedback!r}.")
     if not isinstance(strategy, Strategy | None):
         raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
+    reads = "text" if task.kind == "text" else "images"
+    if unfit := [part.name for part in (strategy.parts if strategy else ()) if reads not in part.reads]:
+        raise ValueError(f"{unfit[0]} does not work on {reads}. See docs/methods.md for the strategies that do.")
     if feedback is None:
         return Feedback(task)
     feedback.check_fits(task)

@@ -1,4 +1,4 @@
-"""Tasks: the decoy sets, skin lesions, and your own pictures."""
+"""Tasks: the decoy sets, skin lesions, movie reviews, and your own pictures and texts."""
 
 from xilkit.datasets.arrays import from_arrays
 from xilkit.datasets.decoy import decoy_fashion_mnist, decoy_mnist
@@ -7,6 +7,7 @@ from xilkit.datasets.folders import from_folder
 from xilkit.datasets.isic_archive import download_isic
 from xilkit.datasets.lesions import isic
 from xilkit.datasets.task import Split, Task
+from xilkit.datasets.texts import from_texts, movie_reviews
 from xilkit.datasets.torch_data import from_dataset
 
 __all__ = [
@@ -19,5 +20,7 @@ __all__ = [
     "from_arrays",
     "from_dataset",
     "from_folder",
+    "from_texts",
     "isic",
+    "movie_reviews",
 ]

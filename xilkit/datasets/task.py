@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from xilkit.checks import whole_number
+from xilkit.datasets.documents import Documents
 from xilkit.datasets.lazy import Lazy
 from xilkit.runtime import generator
 
@@ -20,7 +21,7 @@ SMALL = 64  # pixels a side; larger images are treated as photographs
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
-    """Training, validation or test images.
+    """Training, validation or test images. Of text, x is Documents, and each mask is (N, 1, 1, sentences).
 
     x:        float32 (N, C, H, W) in [0, 1]; in a large set, a stand-in that reads images when it is indexed
     y:        int64 (N,); -1 where an image has no label yet
@@ -56,6 +57,8 @@ class Split:
         return self if len(self) <= count else self[torch.arange(count) * len(self) // count]
 
     def __repr__(self) -> str:
+        if kind_of(self.x) == "text":
+            return f"Split({len(self):,} documents)"
         return f"Split({len(self):,} images of {'×'.join(map(str, self.x.shape[1:]))})"
 
 
@@ -86,8 +89,12 @@ class Task:
 
     @property
     def kind(self) -> str:
-        """Either "small" or "photo". It decides the defaults for training, scoring and the Lab."""
+        """One of "small", "photo" and "text". It decides the defaults for training, scoring and the Lab."""
         return kind_of(self.train.x)
+
+    @property
+    def noun(self) -> str:
+        return "document" if self.kind == "text" else "image"
 
     @cached_property
     def fingerprint(self) -> str:
@@ -121,12 +128,12 @@ class Task:
         return replace(self, train=replace(self.train, y=y, true_y=truth))
 
     def __repr__(self) -> str:
-        sizes = f"{len(self.train):,} training, {len(self.val):,} validation, {len(self.test):,} test images"
+        sizes = f"{len(self.train):,} training, {len(self.val):,} validation, {len(self.test):,} test {self.noun}s"
         return f"Task({self.name!r}: {sizes}, {len(self.classes)} classes)"
 
 
-def kind_of(x: Tensor) -> str:
-    return "small" if max(x.shape[2:]) <= SMALL else "photo"
+def kind_of(x: Any) -> str:
+    return "text" if isinstance(x, Documents) else "small" if max(x.shape[2:]) <= SMALL else "photo"
 
 
 def other_class(y: Tensor, classes: int, random: torch.Generator) -> Tensor:

@@ -58,8 +58,12 @@ class Settings:
     folder: str | None = field(default=None, compare=False)
 
     @property
+    def kind(self) -> str:
+        return "photo" if self.dataset == ISIC else "small"
+
+    @property
     def training(self) -> Preset:
-        preset = PRESETS["photo" if self.dataset == ISIC else "small"][self.preset]
+        preset = PRESETS[self.kind][self.preset]
         if self.length is None:
             return preset
         return replace(preset, steps=self.length) if preset.steps else replace(preset, epochs=self.length)
@@ -85,7 +89,7 @@ class Settings:
             details |= strategy.explainer.options
         if isinstance(strategy, Term):
             fixed = strategy.fixed_strength(self.training, f"decoy_{self.dataset}")
-            balance = strategy.default_balance if strategy.balance is None else strategy.balance
+            balance = strategy.balance_on(self.kind)
             details |= {"balance": balance} if fixed is None else {"strength": fixed}
         given = {key: value for key, value in asdict(self).items() if key not in ("options", "length", "folder")}
         return _in_use(given) | {"strategy": details, "training": _in_use(asdict(self.training)), "recipe": RECIPE}

@@ -98,7 +98,9 @@ def _scores(settings: Settings, model: torch.nn.Module, explain: bool) -> dict[s
     explainers = (input_gradient, gradcam, lime.using(segments="quickshift")) if paper else EXPLAINERS[task.kind]
     scores = drain(answer_scores(model, task, task.test))
     for each in explainers if explain and settings.method != "No decoy" else ():
-        scores |= drain(map_scores(model, explained(task.test, PAPER_IMAGES if paper else IMAGES[task.kind]), each))[0]
+        scores |= drain(
+            map_scores(model, explained(task, task.test, PAPER_IMAGES if paper else IMAGES[task.kind]), each)
+        )[0]
     if explain:  # like wr, only the main table shows it, and it takes time
         scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):

@@ -5,6 +5,7 @@ from xilkit.explain.base import Explainer, explainer
 from xilkit.explain.cam import gradcam
 from xilkit.explain.gradients import influence, input_gradient
 from xilkit.explain.layers import contextual_decomposition
+from xilkit.explain.sentences import contribution, sentence_weights, top_sentences
 from xilkit.explain.surrogate import lime
 from xilkit.explain.trace import Trace
 
@@ -12,10 +13,13 @@ __all__ = [
     "Explainer",
     "Trace",
     "contextual_decomposition",
+    "contribution",
     "explainer",
     "from_captum",
     "gradcam",
     "influence",
     "input_gradient",
     "lime",
+    "sentence_weights",
+    "top_sentences",
 ]

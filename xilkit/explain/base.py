@@ -9,7 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit.checks import one_of
 from xilkit.datasets.arrays import as_numpy
+from xilkit.datasets.documents import Documents
 from xilkit.datasets.lazy import Lazy
 from xilkit.explain.trace import Trace
 from xilkit.models.classifier import Classifier, batches, evaluating, fitting_threads
@@ -23,6 +25,7 @@ class Explainer:
     name: str
     no_gradient: str | None = None  # why no loss can be put on these maps
     options: dict[str, Any] = field(default_factory=dict, hash=False)
+    reads: str = "images"  # or "text"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "__doc__", self.function.__doc__)
@@ -37,6 +40,9 @@ class Explainer:
 
     def attribute(self, trace: Trace) -> Tensor:
         """(N, C or 1, h, w), at the explainer's own resolution."""
+        if isinstance(trace.x, Documents) != (self.reads == "text"):
+            others = "input_gradient, gradcam and lime" if self.reads == "text" else "sentence_weights and contribution"
+            raise ValueError(f"{self.name} explains {self.reads}. For these there are {others}.")
         maps = self.function(trace, **self.options)
         if isinstance(maps, Tensor) and maps.ndim == 3:
             maps = maps[:, None]
@@ -61,7 +67,8 @@ class Explainer:
             maps = torch.empty(len(x), 1, *x.shape[2:], device=x.device)
             for rows in batches(x):
                 classes = None if target is None else target[rows].to(classifier.device, copy=True)
-                part = explain.attribute(Trace(classifier, classifier.place(x[rows]).clone(), classes))
+                some = classifier.place(x[rows])
+                part = explain.attribute(Trace(classifier, some.clone() if isinstance(some, Tensor) else some, classes))
                 maps[rows] = resize(part.detach().sum(dim=1, keepdim=True), x.shape[2:])
         return maps
 
@@ -69,7 +76,9 @@ class Explainer:
         return f"Explainer({self.name!r}{''.join(f', {key}={value!r}' for key, value in self.options.items())})"
 
 
-def explainer(function: Any = None, *, name: str | None = None, no_gradient: str | None = None) -> Any:
+def explainer(
+    function: Any = None, *, name: str | None = None, no_gradient: str | None = None, reads: str = "images"
+) -> Any:
     """A decorator that makes `function(trace) -> (N, C or 1, h, w)` an explainer.
 
     @xk.explain.explainer
@@ -77,12 +86,17 @@ def explainer(function: Any = None, *, name: str | None = None, no_gradient: str
         return trace.x * trace.gradient(trace.score)
     """
     if function is None:
-        return lambda function: explainer(function, name=name, no_gradient=no_gradient)
+        return lambda function: explainer(function, name=name, no_gradient=no_gradient, reads=reads)
     if isinstance(function, Explainer):
         return function
     if not callable(function):
         raise TypeError(f"An explainer is a function of a trace, such as xk.explain.gradcam, not {function!r}.")
-    return Explainer(function, name or getattr(function, "__name__", "explainer"), no_gradient)
+    return Explainer(
+        function,
+        name or getattr(function, "__name__", "explainer"),
+        no_gradient,
+        reads=one_of("reads", reads, ["images", "text"]),
+    )
 
 
 def resize(maps: Tensor, size: torch.Size) -> Tensor:
@@ -91,6 +105,8 @@ def resize(maps: Tensor, size: torch.Size) -> Tensor:
 
 
 def _checked_images(x: Any) -> Any:
+    if isinstance(x, Documents):
+        return x
     if not isinstance(x, Tensor | Lazy):
         x = torch.from_numpy(as_numpy(x).copy())
     if x.ndim != 4:

@@ -14,7 +14,7 @@ from xilkit.models.classifier import Classifier
 class Trace:
     """What an explainer gets. The pass is made once, however many explainers share it.
 
-    trace.x        (N, C, H, W)  the images
+    trace.x        (N, C, H, W)  the images, or Documents
     trace.logits   (N, K)
     trace.y        (N,)          the class to explain: the one given, or else the one predicted
     trace.score    (N,)          that class's logit
@@ -26,7 +26,7 @@ class Trace:
     ) -> None:
         """Without `to_pixels`, no gradient is asked for before the last convolution, so kept features will do."""
         self.model = model
-        self.x = x.detach().requires_grad_()
+        self.x = x.detach().requires_grad_() if isinstance(x, Tensor) else x
         self.training = training
         self.has_run = False
         self._recurring = (

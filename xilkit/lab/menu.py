@@ -7,6 +7,8 @@ from typing import Any
 
 from xilkit import explain, revise, select
 from xilkit.checks import number, one_of
+from xilkit.datasets.task import Task
+from xilkit.presets import PRESETS
 from xilkit.revise.base import Strategy, Term
 from xilkit.revise.catalogue import STRATEGIES
 from xilkit.scores import EXPLAINERS, as_explainers
@@ -17,29 +19,40 @@ SELECTORS: dict[str, select.Selector] = {
     "clusters": select.clusters,
 }
 PENALTIES = (revise.squared, revise.scaled_squared, revise.mismatch, revise.energy)
+FOR_TEXT: dict[str, Callable[[], Strategy]] = {
+    "Rationales": revise.Rationales,
+    "Transplant": revise.Transplant,
+    "CE": revise.CE,
+}
+TEXT_STEPS = 150  # a revision goes on from a trained model
 LABELS_ONLY = "labels only"
 ADVICE = {
     LABELS_ONLY: "Trains on the labels that you corrected, and leaves out your masks.",
-    "Transplant": "Pastes what you marked onto other images; the answer must not change.",
+    "Transplant": "Pastes what you marked onto other examples; the answer must not change.",
     "RRR": "Penalises the input gradient where you marked.",
     "RRR-G": "Penalises GradCAM where you marked.",
     "RBR": "Penalises influence × gradient where you marked. The slowest.",
     "CDEP": "Penalises the part of the logits that comes from where you marked.",
     "HINT": 'Rewards GradCAM for filling your "look here" masks.',
-    "CE": "Adds copies of your images, with the marked pixels changed.",
+    "CE": "Adds copies of your examples, with what you marked changed or left out.",
+    "Rationales": 'Teaches the model to weigh sentences like your "look here" ones.',
     "Energy": 'Rewards GradCAM for staying inside your "look here" masks.',
 }
 
 
 class Menu:
     def __init__(
-        self, kind: str, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]
+        self, task: Task, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]
     ) -> None:
-        self.scored = as_explainers(dict.fromkeys([*EXPLAINERS[kind], *explainers]))
-        more = explain.lime, explain.influence, explain.contextual_decomposition
+        is_text = task.kind == "text"
+        self.steps = TEXT_STEPS if is_text else PRESETS[task.kind]["lesson"].steps
+        self.scored = as_explainers(dict.fromkeys([*EXPLAINERS[task.kind], *explainers]))
+        more = () if is_text else (explain.lime, explain.influence, explain.contextual_decomposition)
         shown = as_explainers(dict.fromkeys([*self.scored, *more]))
         self.explainers = {explainer.name: explainer for explainer in shown}
-        self.named: dict[str, Callable[[], Strategy]] = dict(STRATEGIES)
+        self.named: dict[str, Callable[[], Strategy]] = dict(FOR_TEXT if is_text else STRATEGIES)
+        if is_text and task.train.shortcut is not None:
+            self.named = {"Transplant": revise.Transplant} | self.named
         for strategy in strategies:
             if not isinstance(strategy, Strategy):
                 raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")

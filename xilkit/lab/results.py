@@ -19,7 +19,7 @@ from xilkit.scores import IMAGES, Scores, answer_scores, explained, map_scores, 
 from xilkit.training import Trainer
 
 STARTS = {"model": "the starting model", "scratch": "scratch"}
-SCORED = {"small": 10_000, "photo": 300}  # test images, at most
+SCORED = {"small": 10_000, "photo": 300, "text": 1000}  # test images, at most
 
 
 class Results:
@@ -30,7 +30,7 @@ class Results:
         self.control_in_training: Trainer | None = None
         self._failed: set[tuple[str, str]] = set()
         self.test = task.test.at_most(SCORED[task.kind])
-        self.sample = explained(self.test, IMAGES[task.kind])
+        self.sample = explained(task, self.test, IMAGES[task.kind])
         # Where nobody knows the shortcut, the paste test uses the learner's masks, the same ones for every row.
         self.donors: Feedback | None = None
         self.pasted: dict[str, Scores] = {}

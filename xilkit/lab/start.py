@@ -1,5 +1,7 @@
 """The model that a Lab starts from when it is given none."""
 
+import warnings
+
 from torch import nn
 
 from xilkit import models
@@ -21,6 +23,9 @@ def default_model(task: Task, seed: int, saved: list[Row]) -> tuple[nn.Module, b
 
 
 def _untrained(task: Task, seed: int) -> tuple[nn.Module, str]:
+    if task.kind == "text":
+        with warnings.catch_warnings(record=True) as offline:
+            return models.ra_cnn(task, seed), str(offline[0].message) if offline else ""
     if task.kind == "photo" and task.shape[0] == 3:
         try:
             return models.resnet18(task, seed), ""

@@ -169,7 +169,7 @@ class Workbench:
         feedback, model = self.feedback.copy(), self.results.starts[one_of("start", start, STARTS)]
         if strategy is None and not (feedback := feedback.without_masks()):
             raise ValueError("No label has been corrected. Change one under Obtain, or choose a strategy for masks.")
-        trainer = Trainer(model, self.task, feedback, strategy, seed=self.seed, steps=steps)
+        trainer = Trainer(model, self.task, feedback, strategy, seed=self.seed, steps=steps or self.menu.steps)
         fixed = {f"λ = {each.term.strength:g}" for each in trainer.objective.strengths if not each.automatic}
         self.training = Training(trainer, iter(trainer), start, feedback, ", ".join(sorted(fixed)))
 

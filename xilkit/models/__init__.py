@@ -1,6 +1,21 @@
 """Networks for the lessons. Any other nn.Module that returns logits works as well."""
 
+from xilkit.models.linear_text import rationale_vote, tfidf
 from xilkit.models.pretrained import resnet18, vgg16
 from xilkit.models.small import fooled, lesson_cnn, mlp, paper_cnn
+from xilkit.models.text import TextModel, at_cnn, doc_cnn, ra_cnn
 
-__all__ = ["fooled", "lesson_cnn", "mlp", "paper_cnn", "resnet18", "vgg16"]
+__all__ = [
+    "TextModel",
+    "at_cnn",
+    "doc_cnn",
+    "fooled",
+    "lesson_cnn",
+    "mlp",
+    "paper_cnn",
+    "ra_cnn",
+    "rationale_vote",
+    "resnet18",
+    "tfidf",
+    "vgg16",
+]

@@ -1,4 +1,4 @@
-"""Any nn.Module, seen as a function from images to logits."""
+"""Any nn.Module, seen as a function from images (or documents) to logits."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary, ref
 import torch
 from torch import Tensor, fx, nn
 
+from xilkit.datasets.documents import Documents
 from xilkit.models.kernels import Kernels
 from xilkit.models.stem import Stem
 from xilkit.runtime import CPU, one_thread
@@ -36,7 +37,7 @@ def fitting_threads(module: nn.Module, x: Tensor) -> AbstractContextManager[None
 
 def batches(x: Tensor) -> list[slice]:
     """Slices of x (N, C, H, W) that are small enough for one pass."""
-    size = max(4, PIXELS_AT_ONCE // (x.shape[2] * x.shape[3]))
+    size = 32 if isinstance(x, Documents) else max(4, PIXELS_AT_ONCE // (x.shape[2] * x.shape[3]))
     return [slice(start, start + size) for start in range(0, len(x), size)]
 
 
@@ -72,6 +73,8 @@ class Classifier:
 
     def _try(self, x: Tensor, layers: list[nn.Module]) -> tuple[bool, int, int | None]:
         """Whether the model takes channels-last images, its number of outputs, and its last convolution."""
+        if isinstance(x, Documents):
+            return False, self._try_on_text(x), None
         convolutions: list[int | None] = [None]
 
         def note(layer: nn.Module, inputs: Any, output: Tensor) -> None:
@@ -88,7 +91,7 @@ class Classifier:
                 self.channels_last = channels_last
                 try:
                     output = _logits_in(self.module(self.arrange(x)))
-                except RuntimeError as error:
+                except (RuntimeError, AttributeError) as error:
                     failure = error
                     continue
                 if output.ndim > 2 and output.shape[2:].numel() > 1:
@@ -96,6 +99,15 @@ class Classifier:
                 _refuse_probabilities(output, one_logit=output.numel() == len(x))
                 return channels_last, output.numel() // len(x), convolutions[-1]
         raise ValueError(f"The model cannot read images of shape {tuple(x.shape[1:])}: {failure}") from failure
+
+    def _try_on_text(self, x: Documents) -> int:
+        if getattr(self.module, "words", None) not in (None, len(x.corpus.vocabulary)):
+            raise ValueError("The model was made for another task's words. Give it new texts through task.encode().")
+        try:
+            with evaluating(self.module), torch.no_grad():
+                return _logits_in(self.module(x)).numel() // len(x)
+        except (TypeError, AttributeError) as error:
+            raise ValueError(f"The model cannot read documents: {error}") from error
 
     @cached_property
     def graph(self) -> fx.GraphModule:
@@ -132,7 +144,7 @@ class Classifier:
         return self.as_logits(self._run(self.module, x, for_explaining))
 
     def _run(self, layers: nn.Module, x: Tensor, for_explaining: bool = False) -> Any:
-        x = self.arrange(x) if x.ndim == 4 else x
+        x = self.arrange(x) if isinstance(x, Tensor) and x.ndim == 4 else x
         with Kernels(x.device.type, self.channels_last, for_explaining):
             return layers(x)
 

@@ -46,7 +46,7 @@ class Scale(nn.Module):
 
 def mlp(task: Task, seed: int = 0) -> nn.Sequential:
     """Two hidden layers of 50 and 30 units, and no convolution."""
-    channels, height, width = task.shape
+    channels, height, width = _shape(task, smallest=1)
     with seeded(seed, "weights"):
         return _named(
             flatten=nn.Flatten(),
@@ -72,6 +72,8 @@ def fooled(task: Task) -> nn.Sequential:
 
 
 def _shape(task: Task, smallest: int) -> tuple[int, int, int]:
+    if task.kind == "text":
+        raise ValueError("This network reads images. For text there are ra_cnn, at_cnn, doc_cnn and tfidf.")
     if min(task.shape[1:]) < smallest:
         raise ValueError(f"This network needs images of at least {smallest}×{smallest} pixels; try mlp.")
     return task.shape

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from xilkit.checks import number, whole_number
 from xilkit.datasets.task import Task
-from xilkit.obtain.masks import as_mask
+from xilkit.obtain.masks import as_mask, as_sentences
 
 KINDS = ("wrong", "right")
 INKS = {"wrong": '"ignore this"', "right": '"look here"'}
@@ -50,12 +50,17 @@ class Feedback(Mapping[int, Correction]):
         right:     (H, W) mask of what it should look at; where the two overlap, `wrong` wins
         label:     the true class, by number or name
         certainty: from 0 to 1, the weight of this image's masks in the loss
+
+        Of a document, give the sentences' numbers from 0, such as right=[2, 5].
         """
         index = whole_number("The image's index", index, 0, len(self.task.train) - 1)
         changes: dict[str, Any] = {}
         for kind, mask in (("wrong", wrong), ("right", right)):
             if mask is not None:
-                changes[kind] = as_mask(mask, self.task.shape[1:])
+                is_text = self.task.kind == "text"
+                changes[kind] = (
+                    as_sentences(mask, self.task.train.x[index]) if is_text else as_mask(mask, self.task.shape[1:])
+                )
         if label is not None:
             changes["label"] = self._class_number(label)
         if certainty is not None:

@@ -9,7 +9,7 @@ import torch
 from PIL import Image, ImageOps, PngImagePlugin
 from torch import Tensor
 
-from xilkit.checks import one_of
+from xilkit.checks import one_of, whole_number
 from xilkit.datasets.arrays import as_numpy
 from xilkit.files import PathLike, replacing
 
@@ -36,6 +36,17 @@ def as_mask(mask: Any, size: tuple[int, ...] | None = None) -> Tensor:
     # Class numbers (0, 1, 2) all count; in a soft mask, what is over half of the strongest value does.
     soft = array.dtype.kind == "f" or (array.dtype != bool and len(np.unique(array)) > 16)
     return torch.from_numpy(array > (array.max(initial=0) / 2 if soft else 0))[None]
+
+
+def as_sentences(marked: Any, document: Any) -> Tensor:
+    """Sentence numbers, or a bool mask of them -> bool (1, 1, S)."""
+    values, mask = (
+        as_numpy(list(marked) if isinstance(marked, set | frozenset) else marked),
+        torch.zeros_like(document.present[0]),
+    )
+    for place in np.flatnonzero(values).tolist() if values.dtype == bool else values.ravel().tolist():
+        mask[0, 0, whole_number("A sentence's number", place, 0, int(document.present.sum()) - 1)] = True
+    return mask
 
 
 def read_mask(path: PathLike, ink: str | None = None) -> Tensor:

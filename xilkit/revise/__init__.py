@@ -7,6 +7,7 @@ from xilkit.revise.cdep import CDEP
 from xilkit.revise.counterexamples import CE
 from xilkit.revise.gradient_losses import RBR, RRR
 from xilkit.revise.penalties import energy, mismatch, penalty, scaled_squared, squared
+from xilkit.revise.rationales import Rationales
 from xilkit.revise.transplant import Transplant
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "RRRG",
     "Energy",
     "Loss",
+    "Rationales",
     "Strategy",
     "Transplant",
     "energy",

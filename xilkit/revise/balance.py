@@ -21,11 +21,11 @@ class Strength:
     All of it stays on the device, so that no step waits for a GPU to report back.
     """
 
-    def __init__(self, term: Term, fixed: float | None, certainty: Tensor) -> None:
+    def __init__(self, term: Term, fixed: float | None, certainty: Tensor, kind: str) -> None:
         """certainty (M,): of each mask, or 0 where an image has none of this kind."""
         self.term, device = term, certainty.device
         self.automatic = fixed is None
-        self.balance = term.default_balance if term.balance is None else term.balance
+        self.balance = term.balance_on(kind)
         self.balance *= certainty[certainty > 0].mean().item()  # or λ would rise to cancel a teacher's doubts
         self.value = torch.tensor(fixed or 0.0, dtype=torch.float64).float().to(device)
         self.norms = torch.zeros(2, device=device)

@@ -1,7 +1,7 @@
 """A strategy changes the loss or the data. Strategies add up: `RRR() + HINT()`, `CE() + RRR()`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from torch import Tensor
 
@@ -11,7 +11,7 @@ from xilkit.obtain.feedback import Feedback
 from xilkit.presets import Preset
 from xilkit.revise.penalties import Penalty
 from xilkit.revise.penalties import penalty as as_penalty
-from xilkit.revise.step import Step
+from xilkit.revise.step import Material, Step
 
 
 class Strategy:
@@ -21,11 +21,16 @@ class Strategy:
     explanation: str  # what the teacher's feedback corrects
     mask: str = "wrong"  # the kind of mask that it learns from: "wrong" or "right"
     update: str  # "penalty", "reward" or "dataset"
+    reads: tuple[str, ...] = ("images",)  # and/or "text"
     to_pixels = True  # whether its explanation reaches back to the image, through any frozen layers
 
     @property
     def parts(self) -> tuple["Strategy", ...]:
         return (self,)
+
+    def prepared(self, material: Material) -> Self:
+        """Called once for each run. A strategy that has something to work out returns a copy that holds it."""
+        return self
 
     def __add__(self, other: "Strategy") -> "Strategy":
         return Sum(*self.parts, *other.parts) if isinstance(other, Strategy) else NotImplemented
@@ -84,6 +89,10 @@ class Term(Strategy):
         self.clip = None if clip is None else number("clip", clip)
         self.update = "penalty" if self.mask == "wrong" else "reward"
 
+    def balance_on(self, kind: str) -> float:
+        """For this kind of task."""
+        return self.default_balance if self.balance is None else self.balance
+
     def published_strength(self, task_name: str) -> float | None:
         return self.paper_strength.get(task_name)
 
@@ -104,6 +113,10 @@ class Term(Strategy):
 
     def applies(self, step: Step) -> bool:
         return len(step.marks) > 0
+
+    def alone(self, step: Step) -> bool:
+        """Whether this step goes without the cross-entropy."""
+        return False
 
 
 class Loss(Term):
@@ -126,6 +139,7 @@ class Loss(Term):
             )
         self.name = name or f"{self.explainer.name} × {self.penalty.name}"
         self.explanation, self.mask = self.explainer.name, self.penalty.mask
+        self.reads = (self.explainer.reads,)
         super().__init__(strength, **options)
 
     def per_example(self, step: Step) -> Tensor:

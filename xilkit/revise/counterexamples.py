@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from xilkit.checks import number, one_of, whole_number
+from xilkit.datasets.documents import Documents
 from xilkit.revise.base import Augmentation
 from xilkit.revise.step import Material, Step
 
@@ -19,9 +20,12 @@ class CE(Augmentation):
             "same_class": the same region of another image of this class; that keeps a decoy's shade
             "any_class":  the same region of any other image
     copies: how many for each correction
+
+    A document gets one copy, without its marked sentences.
     """
 
     name, explanation = "CE", "LIME"  # what Teso and Kersting show the teacher; training needs no explainer
+    reads = ("images", "text")
 
     def __init__(self, fill: str = "value", copies: int = 2, *, value: float | None = None) -> None:
         self.fill = one_of("fill", fill, FILLS)
@@ -31,6 +35,8 @@ class CE(Augmentation):
         self.value = None if value is None else number("value", value, most=1)
 
     def examples(self, step: Step) -> tuple[Tensor, Tensor, Tensor]:
+        if isinstance(step.x, Documents):
+            return step.x[step.annotated].keeping(~step.marks.wrong), step.y[step.annotated], step.marks.wrong_weight
         rows = step.x[step.annotated], step.y[step.annotated], step.marks.wrong, step.marks.wrong_weight
         x, y, wrong, weight = (torch.cat([tensor] * self.copies) for tensor in rows)
         return torch.where(wrong, self.replacement(x, y, step.material), x), y, weight

@@ -83,6 +83,7 @@ class Step:
     marks: Marks
     material: Material
     steady: bool  # whether the model computes the same in training as in evaluation mode
+    progress: float = 0.0  # the share of the run's steps that is done
     is_first: bool = False  # of those with annotated images: the time for checks that cost something
     to_pixels: bool = True  # see Strategy
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from xilkit.datasets.documents import pasted
 from xilkit.revise.base import Term
 from xilkit.revise.step import Step
 
@@ -11,16 +12,20 @@ class Transplant(Term):
     """Paste the painted pixels of a random annotated image onto any training image x: P = ‖z(x′) − z(x)‖².
 
     One mask then teaches on every image. It fits shortcuts that can be cut out and pasted, and unlearns only
-    the forms that were painted.
+    the forms that were painted. Marked sentences are added to the end of any training document.
     """
 
-    name, explanation = "Transplant", "none"
+    name, explanation, reads = "Transplant", "none", ("images", "text")
+
+    def balance_on(self, kind: str) -> float:
+        # Where the model has yet to learn anything but the shortcut, equal gradients end in a stalemate.
+        return 4.0 if self.balance is None and kind != "small" else super().balance_on(kind)
 
     def value(self, step: Step) -> Tensor:
         material = step.material
         donors = material.marks[material.with_wrong[torch.randint_like(step.y, len(material.with_wrong))]]
-        pasted = torch.where(donors.wrong, material.x[donors.index].to(step.x.dtype), step.x)
-        change = (step.model(pasted) - step.logits).square().sum(dim=1)
+        changed = pasted(step.x, material.x[donors.index], donors.wrong)
+        change = (step.model(changed) - step.logits).square().sum(dim=1)
         # Where nothing was pasted, the two passes could still differ by rounding.
         return (donors.wrong_weight * donors.wrong.flatten(1).any(dim=1) * change).mean()
 

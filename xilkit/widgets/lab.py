@@ -52,7 +52,7 @@ class Lab(Widget):
     explainers, penalties, strategies: your own, which join the menus
     """
 
-    _esm = static("dom.js", "painter.js", "zoom.js", "curves.js", "compare.js", "transfer.js", "lab.js")
+    _esm = static("dom.js", "painter.js", "zoom.js", "reader.js", "curves.js", "compare.js", "transfer.js", "lab.js")
     _css = static("lab.css")
     _setup = traitlets.Dict().tag(sync=True)
     _thumbnails = traitlets.Dict().tag(sync=True)
@@ -76,7 +76,7 @@ class Lab(Widget):
         seed: int = 0,
     ) -> None:
         path = Path(file or f"{_safe(task.name)}-{task.fingerprint[:6]}.xilkit").expanduser().absolute()
-        menu = Menu(task.kind, explainers, penalties, strategies)
+        menu = Menu(task, explainers, penalties, strategies)
         if earlier := _open_labs.get(path):  # the cell was run again: keep what that Lab was training
             with earlier._updating() as bench:
                 bench.stop()
@@ -135,10 +135,11 @@ class Lab(Widget):
             raise ValueError(f"The loop asks about {indices}, now in the Lab's strip. Paint them, and run it again.")
         return Feedback(task).update({index: self.feedback[index] for index in indices if index in self.feedback})
 
-    def train(self, strategy: Strategy | str = "Transplant", *, start: str = "model", steps: int | None = None) -> Run:
-        """Press Train, and wait for the run. `start` is "model" or "scratch"."""
+    def train(self, strategy: Strategy | str | None = None, *, start: str = "model", steps: int | None = None) -> Run:
+        """Press Train, and wait for the run. The default is the menu's first; `start` is "model" or "scratch"."""
         with self._updating() as bench:
             bench.prepare()
+            strategy = strategy or next(iter(bench.menu.named))
             bench.begin([strategy] if isinstance(strategy, str) else strategy, start=start, steps=steps)
             assert bench.training
             run = bench.training.trainer.run
@@ -220,6 +221,8 @@ class Lab(Widget):
             self._status = {"notice": bench.notice or bench.autosave.notice, "file": saving}
 
     def _still_picture(self) -> dict[str, Any]:
+        if self._bench.task.kind == "text":
+            return {}
         with self._lock:
             figure = plots.explanations(self._bench.model, self._bench.images[:6])
         figure.suptitle("A still picture of the Lab's images. Run the notebook to paint and train.", fontsize=9)

@@ -4,10 +4,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from xilkit import metrics
-from xilkit.comparison import HEADINGS, LEGEND, PICTURES
+from xilkit.columns import describe
+from xilkit.comparison import PICTURES
+from xilkit.datasets.documents import Documents
 from xilkit.datasets.task import UNLABELLED
+from xilkit.explain import top_sentences
 from xilkit.lab.menu import ADVICE, LABELS_ONLY, SELECTORS
 from xilkit.lab.results import STARTS
 from xilkit.lab.rows import Row
@@ -15,7 +19,6 @@ from xilkit.lab.workbench import Workbench
 from xilkit.obtain import Correction
 from xilkit.obtain.regions import REACH
 from xilkit.pictures import PALETTE, data_url, overlay, peak
-from xilkit.presets import PRESETS
 
 Json = dict[str, Any]
 THUMBNAIL = 96
@@ -27,7 +30,7 @@ def setup(bench: Workbench) -> Json:
         "kind": bench.task.kind,
         "teacher": bench.task.teacher,
         "reach": REACH,
-        "columns": [{"key": key, "text": HEADINGS[key], "title": LEGEND.get(key, "")} for key in _columns(bench)],
+        "columns": [dict(zip(("key", "text", "title"), (key, *describe(key)), strict=True)) for key in _columns(bench)],
         "has_shortcut": bench.task.test.shortcut is not None,
         "tested": len(bench.results.test),
         "height": bench.task.shape[1],
@@ -40,7 +43,7 @@ def setup(bench: Workbench) -> Json:
         "pairs": list(bench.menu.pairs),
         "advice": ADVICE,
         "starts": STARTS,
-        "steps": PRESETS[bench.task.kind]["lesson"].steps,
+        "steps": bench.menu.steps,
         "palette": list(PALETTE),
         "has_teacher": any(known is not None for known in (train.shortcut, train.object, train.true_y)),
     }
@@ -48,6 +51,10 @@ def setup(bench: Workbench) -> Json:
 
 def _columns(bench: Workbench) -> list[str]:
     task = bench.task
+    if task.kind == "text":
+        known = {"shortcut": task.test.shortcut, "precision": bench.results.sample.object, "comprehensiveness": True}
+        of_maps = [f"{score}_{each.name}" for score in known if known[score] is not None for each in bench.menu.scored]
+        return ["test_accuracy", "recall_lost" if task.test.shortcut is None else "flip_rate", *of_maps]
     if task.subsets(task.test):
         return ["test_accuracy", "auc_np", "recall", "recall_lost"]
     return [
@@ -68,6 +75,8 @@ def _class_name(bench: Workbench, number: int | None) -> str:
 
 
 def thumbnails(bench: Workbench) -> Json:
+    if isinstance(bench.images, Documents):
+        return {str(index): " ".join(bench.images.text(row)[:2])[:60] for row, index in enumerate(bench.strip)}
     return {str(i): data_url(overlay(image), THUMBNAIL) for i, image in zip(bench.strip, bench.images, strict=True)}
 
 
@@ -105,7 +114,7 @@ def strip(bench: Workbench) -> Json:
 
 def picture(bench: Workbench) -> Json:
     """The image under its map. If the explainer fails, the image can still be painted."""
-    image = bench.task.train.x[bench.index]
+    x: Any = bench.task.train.x[[bench.index]]
     try:
         map = bench.map()
         scale = peak(map)
@@ -114,13 +123,27 @@ def picture(bench: Workbench) -> Json:
     return {
         "index": bench.index,
         "file": bench.task.train.names[bench.index] if bench.task.train.names else "",
-        "plain": data_url(overlay(image)),
-        "url": data_url(overlay(image, map)),
+        **(_document(x, map) if isinstance(x, Documents) else _image(x[0], map)),
         "scale": scale,
         "explainer": bench.explainer,
         "viewed": "training" if bench.training else bench.viewed.id,
-        "prediction": _class_name(bench, int(metrics.predict(bench.model, image[None]))),
+        "prediction": _class_name(bench, int(metrics.predict(bench.model, x))),
     }
+
+
+def _image(image: Tensor, map: Tensor | None) -> Json:
+    return {"plain": data_url(overlay(image)), "url": data_url(overlay(image, map))}
+
+
+def _document(x: Documents, map: Tensor | None) -> Json:
+    """`values` run from -1 to 1. Where all are equal, none is shown."""
+    values = torch.zeros(x.shape) if map is None else map[None].nan_to_num()
+    top = sorted(top_sentences(values, x).flatten().nonzero()[:, 0].tolist(), key=lambda place: -values[0, 0, 0, place])
+    values = values[x.present]
+    if len(values) > 1 and values.min() >= 0:
+        values = values - values.min()
+    scaled = values / max([1e-30, *values.abs().tolist()])
+    return {"sentences": x.text(), "values": scaled.round(decimals=2).tolist(), "top": top if values.any() else []}
 
 
 def marks(bench: Workbench) -> Json:
@@ -191,6 +214,7 @@ def table(bench: Workbench) -> Json:
                         for image, map in zip(x, torch.from_numpy(maps), strict=False)
                     ]
                     for name, maps in row.maps.items()
+                    if bench.task.kind != "text"
                 },
             }
             for row in rows

@@ -12,7 +12,7 @@ function wrBars(scores, { scored, palette }) {
   });
 }
 
-function compareHead({ scored, columns, has_shortcut, tested }) {
+function compareHead({ scored, columns, has_shortcut, tested, kind }) {
   const cell = (text, title) => h("th", { title, scope: "col" }, text);
   const parts = [
     ["wr", "The share of the shortcut's pixels that the map marks as important. Lower is better."],
@@ -25,8 +25,8 @@ function compareHead({ scored, columns, has_shortcut, tested }) {
     {},
     cell("run"),
     columns.map(({ text, title }) => cell(text, title || `Of ${tested} test examples.`)),
-    has_shortcut && cell(h("div", { class: "xk-bar" }, h("span"), h("span", {}, "wrong-reason score"), parts)),
-    scored.map((name) => cell(name, "Maps of the same test images, with each map's largest magnitude.")),
+    has_shortcut && kind !== "text" && cell(h("div", { class: "xk-bar" }, h("span"), h("span", {}, "wrong-reason score"), parts)),
+    kind !== "text" && scored.map((name) => cell(name, "Maps of the same test images, with each map's largest magnitude.")),
     cell(""),
   );
 }
@@ -34,7 +34,7 @@ function compareHead({ scored, columns, has_shortcut, tested }) {
 function compareRow(row, setup, viewed, send) {
   const { scores } = row;
   const done = scores.test_accuracy != null;
-  const text = (key) => (scores[key] == null ? (done ? "–" : "…") : key === "recall_lost" ? scores[key].toFixed(1) : percent(scores[key]));
+  const text = (key) => (scores[key] == null ? (done ? "–" : "…") : /^(recall_lost|compre)/.test(key) ? scores[key].toFixed(1) : percent(scores[key]));
   const score = ({ key }) => h("td", { class: `xk-score xk-${key}` }, text(key));
   const maps = (name) =>
     (row.maps[name] ?? []).map(({ url, scale }) =>
@@ -50,8 +50,8 @@ function compareRow(row, setup, viewed, send) {
     { class: `xk-row-${row.kind}`, "aria-current": row.id === viewed && "true" },
     h("th", { scope: "row" }, name, h("small", {}, row.details)),
     setup.columns.map(score),
-    setup.has_shortcut && h("td", { class: "xk-bars" }, wrBars(scores, setup)),
-    setup.scored.map((each) => h("td", { class: "xk-maps" }, maps(each))),
+    setup.has_shortcut && setup.kind !== "text" && h("td", { class: "xk-bars" }, wrBars(scores, setup)),
+    setup.kind !== "text" && setup.scored.map((each) => h("td", { class: "xk-maps" }, maps(each))),
     h("td", { class: "xk-remove" }, row.removable && remove),
   );
 }

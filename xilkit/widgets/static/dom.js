@@ -24,7 +24,7 @@ function field(text, control) {
 
 function panel(number, title, ...children) {
   const heading = h("div", { class: "xk-heading" }, h("span", {}, number), title);
-  return h("section", { class: `xk-${title.toLowerCase()}`, "aria-label": title }, heading, ...children);
+  return h("section", { class: `xk-${title.toLowerCase()}`, "aria-label": title }, heading, children.flat());
 }
 
 // A row of buttons of which one is pressed.

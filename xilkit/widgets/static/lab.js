@@ -1,4 +1,6 @@
 // The Lab's five panels. Each builds its nodes once, and draws again when one of Python's values changes.
+const noun = (get) => (get("setup").kind === "text" ? "Text" : "Image");
+
 function selectPanel({ get, watch, send }) {
   const selector = h("select", { onchange: () => send("select", selector.value) }, get("setup").selectors.map((name) => option(name)));
   const turn = (by) => send("select", get("strip").selector, get("strip").page + by);
@@ -8,7 +10,7 @@ function selectPanel({ get, watch, send }) {
     refill(images, strip.images.map(({ index, label, mark, url = urls[index], prediction = predictions[index] }) =>
       button(
         [
-          h("img", { src: url, alt: "" }),
+          get("setup").kind === "text" ? h("span", {}, url) : h("img", { src: url, alt: "" }),
           mark && h("b", { class: `xk-${mark}` }, mark === "painted" ? "✓" : "sim"),
           h("small", { class: label !== prediction && "xk-mistake" }, h("span", {}, `${label} `), h("span", {}, `→ ${prediction}`)),
         ],
@@ -16,7 +18,7 @@ function selectPanel({ get, watch, send }) {
         {
           "data-key": index,
           "aria-pressed": String(index === marks.index),
-          title: `Image ${index}: label ${label}, predicted ${prediction}${mark && `, ${mark}`}`,
+          title: `${noun(get)} ${index}: label ${label}, predicted ${prediction}${mark && `, ${mark}`}`,
         },
       ),
     ));
@@ -24,7 +26,7 @@ function selectPanel({ get, watch, send }) {
     const isNew = !strip.rounds.some((each) => each.round === strip.round);
     rounds.replaceChildren(...(isNew ? [h("b", {}, `Round ${strip.round}: ${strip.feedback}`)] : []), ...earlier.reverse());
   });
-  const pages = [button("‹", () => turn(-1), { "aria-label": "Earlier images" }), button("›", () => turn(1), { "aria-label": "More images" })];
+  const pages = [button("‹", () => turn(-1), { "aria-label": "Previous page" }), button("›", () => turn(1), { "aria-label": "Next page" })];
   return panel("1", "Select", h("div", { class: "xk-line" }, field("Selector", selector), pages), images, h("small", {}, "label → prediction"), rounds);
 }
 
@@ -35,14 +37,15 @@ function explainPanel({ get, watch, send }, painter) {
   const [image, caption, scale] = [h("img", { alt: "" }), h("small"), h("span")];
   function draw(picture) {
     explainer.value = picture.explainer;
-    image.src = showMap.checked ? picture.url : picture.plain;
+    if (kind === "text") painter.write(picture, showMap.checked);
+    else image.src = showMap.checked ? picture.url : picture.plain;
     const whose = get("table").rows.find((row) => row.id === picture.viewed)?.name ?? "the model in training";
-    caption.textContent = `Image ${picture.index} · ${whose} says ${picture.prediction}`;
+    caption.textContent = `${noun(get)} ${picture.index} · ${whose} says ${picture.prediction}`;
     caption.title = picture.file;
     scale.textContent = picture.scale;
   }
   watch(["picture"], draw);
-  const zoom = makeZoom(get("setup"), image, painter);
+  const zoom = kind === "text" ? { frame: painter.canvas } : makeZoom(get("setup"), image, painter);
   const key = [h("i", { class: "xk-positive" }), "positive", h("i", { class: "xk-negative" }), "negative", scale];
   return panel(
     "2",
@@ -56,8 +59,9 @@ function explainPanel({ get, watch, send }, painter) {
 
 function obtainPanel({ get, watch, send }) {
   const { width, height, classes, has_teacher, teacher, kind } = get("setup");
+  const source = teacher === "simulated" ? "Simulated teacher" : `${teacher[0].toUpperCase()}${teacher.slice(1)} masks`;
   const index = () => get("marks").index;
-  const ink = toggles([["wrong", "Ignore this", "I"], ["right", "Look here", "L"], ["erase", "Eraser", "E"]], "wrong");
+  const ink = toggles([["wrong", "Ignore this", "I"], ["right", "Look here", "L"], ["erase", "Eraser", "E"]], get("setup").named[0] === "Rationales" ? "right" : "wrong");
   const tool = toggles([["brush", "Brush", "B"], ["rectangle", "Rectangle", "R"], ["fill", "Fill", "F"]], "brush", () => {
     [sizeField.hidden, reachField.hidden] = [tool.value === "fill", tool.value !== "fill"];
     painter.draw();
@@ -68,7 +72,7 @@ function obtainPanel({ get, watch, send }) {
   const [sizeField, reachField] = [field("Size", size), field("Reach", reach)];
   reachField.hidden = true;
   const state = h("small", { class: "xk-state" });
-  const painter = makePainter({
+  const painter = (kind === "text" ? makeReader : makePainter)({
     width,
     height,
     ink: () => ink.value,
@@ -87,9 +91,10 @@ function obtainPanel({ get, watch, send }) {
   const undo = button("Undo", () => send("undo"), { title: "Key: Z" });
   function describe(marks) {
     const count = (digit) => marks.mask.split(digit).length - 1;
-    const pixels = [count("1") && `${count("1")} px to ignore`, count("2") && `${count("2")} px to look at`].filter(Boolean);
-    const text = `${marks.simulated ? `Simulated teacher${teacher === "simulated" ? "" : ` (${teacher})`}: ` : ""}${pixels.join(", ")}`;
-    state.textContent = painter.waiting() ? "Waiting for Python…" : pixels.length ? text : "Paint on the picture.";
+    const amount = (n) => `${n} ${kind !== "text" ? "px" : n > 1 ? "sentences" : "sentence"}`;
+    const pixels = [count("1") && `${amount(count("1"))} to ignore`, count("2") && `${amount(count("2"))} to look at`].filter(Boolean);
+    const text = `${marks.simulated ? `${source}: ` : ""}${pixels.join(", ")}`;
+    state.textContent = painter.waiting() ? "Waiting for Python…" : pixels.length ? text : kind === "text" ? "Click a sentence." : "Paint on the picture.";
   }
   watch(["marks"], (marks) => {
     painter.show(marks);
@@ -128,13 +133,11 @@ function obtainPanel({ get, watch, send }) {
     "3",
     "Obtain",
     ink.node,
-    tool.node,
-    sizeField,
-    reachField,
+    ...(kind === "text" ? [] : [tool.node, sizeField, reachField]),
     h("div", { class: "xk-toggles" }, undo, button("Clear", () => send("clear", index()))),
     field("Label", label),
     field("Certainty", certainty),
-    has_teacher && button("Simulated teacher", () => send("simulate", index()), { title: "Fill in the masks that come with this image" }),
+    has_teacher && button(source, () => send("simulate", index()), { title: "Fill in the masks that come with this example" }),
     state,
     h("small", { title: "Also I, L, E: inks. B, R, F: tools. +, −: size. P: previous image." }, "Keys: arrows, space, N next, Z undo"),
   );

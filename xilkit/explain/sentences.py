@@ -1,0 +1,55 @@
+"""Explanations of text: a number for each sentence, as maps (N, 1, 1, S). The top few are the explanation."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xilkit.checks import whole_number
+from xilkit.datasets.documents import Documents, Packed
+from xilkit.explain.base import explainer
+from xilkit.explain.trace import Trace
+
+TOP = 3
+
+
+def _read(trace: Trace) -> tuple[Packed, Tensor, Tensor]:
+    model: Any = trace.model.module
+    x: Any = trace.x
+    if not hasattr(model, "read"):
+        raise ValueError("Sentences can be explained only in an xk.models.TextModel, which says how it weighs them.")
+    batch = x.packed(trace.model.device)
+    return batch, *model.read(batch, len(x))
+
+
+def _as_maps(values: Tensor, batch: Packed, shape: torch.Size) -> Tensor:
+    return values.new_zeros(shape[0], shape[3]).index_put((batch.document, batch.place), values).view(shape)
+
+
+@explainer(name="weights", reads="text")
+def sentence_weights(trace: Trace) -> Tensor:
+    """w: how much attention each sentence gets, whatever it says. This is the explanation of Strout et al."""
+    batch, weights, _ = _read(trace)
+    return _as_maps(weights, batch, trace.x.shape)
+
+
+@explainer(reads="text")
+def contribution(trace: Trace) -> Tensor:
+    """w × (the sentence's vote for y − its mean vote). With the bias, these add up to y's lead in the logits."""
+    batch, weights, votes = _read(trace)
+    lead = votes.gather(1, trace.y[batch.document, None])[:, 0] - votes.mean(dim=1)
+    return _as_maps(weights * lead, batch, trace.x.shape)
+
+
+def top_sentences(maps: Tensor, x: Documents, k: int = TOP) -> Tensor:
+    """maps (N, 1, 1, S) -> a mask of each document's k highest sentences, or of all if it has fewer."""
+    if not isinstance(x, Documents) or maps.shape != x.shape:
+        raise ValueError(
+            f"top_sentences needs maps and the documents that they are of, not {tuple(maps.shape)} and {x!r}."
+        )
+    values = maps.cpu().masked_fill(~x.present, -torch.inf).flatten(1)
+    # Ties fall by a hash, or equal weights would always choose the opening sentences.
+    shuffled = ((x.sentences.long() + 1) ** 2 % 1_000_003 * 2_654_435_761 % 2**32).argsort(dim=1)
+    order = shuffled.gather(1, values.gather(1, shuffled).argsort(dim=1, descending=True, stable=True))
+    chosen = torch.zeros_like(values, dtype=torch.bool).scatter(1, order[:, : whole_number("k", k, 1)], True)
+    return chosen.view(x.shape) & x.present
