@@ -8,7 +8,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from xilkit import datasets, experiments, explain, loop, metrics, models, obtain, plots, revise, select, study
+    from xilkit import (
+        course,
+        datasets,
+        experiments,
+        explain,
+        loop,
+        metrics,
+        models,
+        obtain,
+        plots,
+        revise,
+        select,
+        study,
+    )
     from xilkit.comparison import compare
     from xilkit.obtain import Feedback
     from xilkit.presets import Preset
@@ -26,6 +39,7 @@ __all__ = [
     "Trainer",
     "check_setup",
     "compare",
+    "course",
     "datasets",
     "experiments",
     "explain",

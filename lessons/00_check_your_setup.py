@@ -1,0 +1,52 @@
+# %% [markdown]
+# # 00 · Check your set-up
+#
+# **You will** make sure that the data load, a model trains, and your browser can talk to Python.
+# **You need** nothing but this notebook. **It takes** two minutes.
+#
+# Choose *Run → Run All Cells* (on Colab: *Runtime → Run all*), then read down the page.
+#
+# ## The data
+# The images come with xilkit, so nothing is downloaded. You should see ten digits, each with a small square in
+# one corner. Lesson 01 is about that square.
+
+# %%
+# NBVAL_CHECK_OUTPUT
+import xilkit as xk
+
+task = xk.datasets.decoy_mnist()
+task
+
+# %%
+xk.plots.images(task.train.x[:10], task.train.y[:10])
+
+# %% [markdown]
+# ## Training
+# This trains a small network for 100 steps. A run in the lessons has 500, and each of its steps does about twice
+# the work, so expect it to take ten times as long as this.
+
+# %%
+run = xk.train(xk.models.lesson_cnn(task), task, steps=100)
+accuracy = xk.metrics.accuracy(run, task.train)
+print(f"{accuracy:.0f}% of the training images are right after {run.seconds:.1f} seconds.")
+assert accuracy > 80
+
+# %% [markdown]
+# ## The browser
+# In the Lab you paint in the browser and train in Python. This sends a word from one to the other and back. A line
+# with a ✓ should appear.
+
+# %%
+xk.check_setup()
+
+# %% [markdown]
+# ## If something is wrong
+#
+# | You see | Do this |
+# |---|---|
+# | `No module named 'xilkit'` | Start JupyterLab with `python run.py lab`. On Colab, install xilkit as its README says. |
+# | A line of text or "Error displaying widget" in place of the ✓ | Reload the page. If that fails, install `anywidget` where JupyterLab itself is installed, and restart it. |
+# | "Waiting for Python" for good | A cell is still running. Interrupt it, or restart the kernel. |
+#
+# This shows that the parts work on your machine. It does not show that the model is any good, and it is not:
+# go on to [lesson 01](01_catch_a_cheating_model.ipynb).

@@ -1,0 +1,148 @@
+# %% [markdown]
+# # 02 · Three explainers, and what wr hides
+#
+# **You will** see how three explainers work and where they disagree, write the wrong-reason score wr, and fool it.
+# **You need** lesson 01. **It takes** 25 minutes.
+#
+# ## One model, three stories
+
+# %%
+import torch
+
+import xilkit as xk
+
+task = xk.datasets.decoy_mnist()
+fooled = xk.models.fooled(task)
+x, square = task.test.x[:100], task.test.shortcut[:100]
+xk.plots.explanations(fooled, x[:8])
+
+# %% [markdown]
+# Each explainer asks the model another question.
+#
+# | | Asks | Detail |
+# |---|---|---|
+# | **Input gradient** | If this pixel were slightly brighter, how would the output change? | Single pixels |
+# | **GradCAM** | Where are the features that speak for this class? | The last convolution's 14×14 grid |
+# | **LIME** | If I hide patches at random, which ones does the class's probability follow? | Patches of 4×4 |
+#
+# The input gradient is $g = \nabla_x \sum_k \log p_k$, with $p$ the softmax of the logits. It is three lines:
+
+# %%
+images = x[:8].clone().requires_grad_()
+(g,) = torch.autograd.grad(fooled(images).log_softmax(dim=1).sum(), images)
+
+ours = xk.explain.input_gradient(fooled, x[:8])
+assert (g - ours).norm() < 0.05 * g.norm()
+
+
+# %% [markdown]
+# GradCAM takes the last convolution's feature maps $A$, weighs each by $\alpha$, the *mean over all places* of
+# $\partial z_y / \partial A$ for the class's logit $z_y$, and keeps the positive part: $\mathrm{ReLU}(\sum \alpha A)$.
+# LIME shows the model 500 copies of the image with patches blacked out, and fits a linear regression.
+# Run `xk.explain.gradcam.function??` to read the source.
+#
+# **Predict:** is a positive gradient evidence *for* the predicted digit? We write an explainer of our own, the
+# gradient of the predicted logit, and compare.
+
+
+# %%
+@xk.explain.explainer
+def logit_gradient(trace):
+    return trace.gradient(trace.score)
+
+
+both = [explain(fooled, x).flatten(1) for explain in (xk.explain.input_gradient, logit_gradient)]
+cosine = torch.cosine_similarity(*both).mean()
+print(f"mean cosine between the two: {cosine:.2f}")
+assert cosine < -0.5
+xk.plots.explanations(fooled, x[:8], [xk.explain.input_gradient, logit_gradient])
+
+
+# %% [markdown]
+# They point in opposite directions. When the model gets surer of one class, the other nine log-probabilities fall, and
+# so does the sum. Read this map's magnitude, not its sign.
+#
+# ## Write wr
+# Nobody can look at thousands of maps, so Friedrich et al. count. Given maps, and masks of the shortcut:
+#
+# 1. Keep the positive values, and scale each map to [0, 1].
+# 2. Take the mean over all pixels of all maps as a threshold.
+# 3. In each image, take the share of the mask's pixels above the threshold.
+# 4. Average over the images whose map is not all zero.
+#
+# Try to write it yourself before you read the cell.
+
+
+# %%
+def wr(maps, masks):
+    """maps (N, 1, H, W), masks bool (N, 1, H, W) -> percent"""
+    positive, masks = maps.clamp(min=0).flatten(1), masks.flatten(1)
+    largest = positive.amax(dim=1)
+    scaled = positive / largest.clamp(min=1e-30)[:, None]
+    important = scaled > scaled.mean()
+    shares = (important & masks).sum(dim=1) / masks.sum(dim=1)
+    return 100 * shares[largest > 0].mean().item()
+
+
+scores = {}
+for explain in (xk.explain.input_gradient, xk.explain.gradcam, xk.explain.lime):
+    maps = explain(fooled, x)
+    scores[explain.name] = wr(maps, square)
+    print(f"{explain.name:9} wr = {scores[explain.name]:.1f}")
+    assert abs(scores[explain.name] - float(xk.metrics.wr(maps, square))) < 0.2
+assert max(scores.values()) - min(scores.values()) > 15
+
+# %% [markdown]
+# One model, and the scores are far apart. So compare wr between models under one explainer, never across explainers.
+#
+# ## What wr hides
+# **Predict** the wr of each of these, as high or low:
+#
+# - maps of pure noise, which have nothing to do with any model;
+# - maps that are hugely *negative* on the square, so that it decides everything.
+
+# %%
+noise = torch.randn(x.shape, generator=torch.Generator().manual_seed(0))
+of_noise, of_negative = xk.metrics.wr(noise, square), xk.metrics.wr(noise - 100 * square, square)
+print("noise:   ", of_noise)
+print("negative:", of_negative)
+assert 28 < of_noise.wr < 40 and of_negative.wr == 0 and of_negative.mass > 60
+
+# %% [markdown]
+# Noise scores about 34, not far from the cheating model's gradient. So wr means little without its **chance level**,
+# the share of *all* pixels above the threshold. And the negative maps score a perfect 0, which is why xilkit also
+# prints the **mass**: the share of absolute attribution in the mask. The square covers 2% of the image.
+#
+# There is a worse case. RRR-G trains a model to keep its GradCAM off the square, and here it gets a mask for every image.
+#
+# **Predict:** if its wr under GradCAM falls to almost 0, has it stopped cheating?
+
+# %%
+trained = xk.train(fooled, task, xk.obtain.oracle(task), xk.revise.RRRG(balance=1))
+result = xk.compare({"before": fooled, "RRR-G": trained}, task)
+row = result.table.loc["RRR-G"]
+assert row["wr_GradCAM"] < 5 and row["flip_rate"] > 20 and row["wr_LIME"] > 40
+
+# %% [markdown]
+# It has not. GradCAM calls it clean, yet it still changes its answer when only the square changes, and LIME still sees
+# that. The model has learned to use the square in a way that this one explainer does not show. *An explainer that was
+# trained on can no longer serve as the judge.*
+#
+# ## A fourth opinion
+# Any explainer from [Captum](https://captum.ai) can be shown and scored too.
+
+# %%
+from captum.attr import IntegratedGradients
+
+integrated = xk.explain.from_captum(IntegratedGradients, name="integrated gradients", n_steps=16)
+xk.compare({"before": fooled, "RRR-G": trained}, task, [integrated, xk.explain.contextual_decomposition])
+
+# %% [markdown]
+# ## What you learned
+# - Explainers ask different questions, and give different answers about one model.
+# - wr needs its companions: the chance level, the mass, and the number of blank maps that it left out.
+# - A map is a claim about the model. The flip rate and the worst group's accuracy test what the model does.
+#
+# **Limits.** wr needs true masks, and the flip rate needs a shortcut that can be redrawn; real data seldom offer
+# either. LIME's patches here line up exactly with the square, which flatters it.
+# [Lesson 03](03_six_ways_to_revise.ipynb) turns explainers into losses.

@@ -1,0 +1,140 @@
+# %% [markdown]
+# # 04 · The whole loop: how few masks, and which?
+#
+# **You will** run Select, Explain, Obtain and Revise in rounds, and find out what to spend a teacher's time on.
+# **You need** lessons 01 and 03. **It takes** 30 minutes, two of them for training.
+#
+# Digits are repaired too easily to tell good questions from bad ones, so we move to clothes. They are harder to tell
+# apart, and the model leans on the square even more.
+
+# %%
+import inspect
+
+import pandas as pd
+
+import xilkit as xk
+
+task = xk.datasets.decoy_fashion_mnist()
+fooled = xk.models.fooled(task)
+start = xk.metrics.accuracy(fooled, task.val)
+print(f"validation accuracy: {start:.1f}%")
+xk.plots.images(task.train.x[:10], [task.classes[y] for y in task.train.y[:10]])
+
+# %% [markdown]
+# We are about to choose between settings, so all scores here are on the *validation* images. Choosing on the test
+# images would make the final score too kind.
+#
+# ## The loop
+# This is all of it. Each of the four parts is an argument.
+
+# %%
+print(inspect.getsource(xk.loop.xil).split('"""')[-1])
+
+# %% [markdown]
+# ## How few?
+# A simulated teacher paints two images in each round, and the model then trains for 150 steps.
+#
+# **Predict:** after ten masks, how far will Transplant have come, and how far RRR?
+
+# %%
+curves = {}
+for strategy in (xk.revise.Transplant(), xk.revise.RRR()):
+    curves[strategy.name] = {0: start}
+    for done in xk.loop.xil(fooled, task, revise=strategy, rounds=5, per_round=2, steps=150):
+        curves[strategy.name][len(done.feedback)] = xk.metrics.accuracy(done.model, task.val)
+
+curves = pd.DataFrame(curves).rename_axis("masks")
+assert curves.loc[10, "Transplant"] > 80 and curves.loc[10, "RRR"] < curves.loc[10, "Transplant"] - 10
+xk.plots.lines(curves, "validation accuracy (%)")
+
+# %% [markdown]
+# Transplant is nearly done after a handful of masks, since it pastes each onto every image. RRR's penalty applies only
+# to the painted images, and a network can satisfy it on ten images while it cheats on the rest. So "how few" depends
+# on the strategy. (Later rounds have also had more steps; lesson 05 holds those fixed.)
+#
+# ## Which?
+# Transplant unlearns only the forms of the shortcut that were painted. Here are four masks from one corner, and four
+# from all corners.
+#
+# **Predict** the difference.
+
+# %%
+square = task.train.shortcut[:, 0]
+corners = [square[:, row, column].nonzero()[:, 0].tolist() for row in (0, -1) for column in (0, -1)]
+choices = {"one corner": corners[0][:4], "four corners": [images[0] for images in corners]}
+
+
+def accuracy_with(select, seed=0):
+    (done,) = xk.loop.xil(fooled, task, select=select, rounds=1, per_round=4, steps=250, seed=seed)
+    covered = sum(any(index in images for index in done.asked) for images in corners)
+    return {"corners covered": covered, "validation accuracy": round(xk.metrics.accuracy(done.model, task.val), 1)}
+
+
+by_hand = pd.DataFrame([accuracy_with(xk.select.manual(images)) for images in choices.values()], index=list(choices))
+assert by_hand["validation accuracy"].diff().iloc[1] > 1
+by_hand
+
+# %% [markdown]
+# Variety matters. But we chose with knowledge of the shortcut, which a real teacher lacks at first. Three selectors
+# need none:
+#
+# - **random**;
+# - **uncertain** asks where the model's two likeliest classes are closest, as active learning does;
+# - **clusters** groups the *maps* of many images, and takes a typical image from each group. Each group is one way in
+#   which the model decides.
+
+# %%
+typical = task.train.x[xk.select.clusters(fooled, task, 8)]
+xk.plots.explanations(fooled, typical, [xk.explain.input_gradient])
+
+# %% [markdown]
+# **Predict:** which selector covers the most corners with four questions?
+
+# %%
+selectors = [xk.select.random, xk.select.uncertain, xk.select.clusters]
+trials = {(select.__name__, seed): accuracy_with(select, seed) for select in selectors for seed in range(3)}
+trials = pd.DataFrame(trials).T.rename_axis(["selector", "seed"])
+covered = trials["corners covered"].groupby("selector").mean()
+assert covered["clusters"] > covered["random"]
+trials
+
+# %% [markdown]
+# Clusters of maps cover more corners than random choice, since variety is what they look for. *Uncertain* asks about
+# the same four images whatever the seed, so its rows are one draw, and nothing in it seeks variety. The accuracies
+# differ by a few points at most; with three seeds, do not rank them.
+#
+# ## Labels too
+# In practice most images have no label, and some labels are wrong. Here only 300 have one, and 15 of those are
+# mistaken. The teacher now answers with the label as well as the mask. With `revise=None` the masks are thrown away,
+# which is plain active learning.
+#
+# **Predict:** what do 40 more labels do alone, and what with their masks?
+
+# %%
+pool = task.hide_labels(keep=300, wrong=15)
+first = xk.train(xk.models.lesson_cnn(pool), pool, steps=200)
+reached = {"300 labels": xk.metrics.accuracy(first, task.val)}
+for name, revise in {"and 40 labels": None, "and 40 labels with masks": xk.revise.Transplant()}.items():
+    *_, last = xk.loop.xil(first, pool, select=xk.select.uncertain, revise=revise, rounds=2, per_round=20, steps=150)
+    reached[name] = xk.metrics.accuracy(last.model, task.val)
+
+assert reached["and 40 labels with masks"] > reached["and 40 labels"] + 5
+pd.Series(reached, name="validation accuracy").round(1).to_frame()
+
+# %% [markdown]
+# More labels cannot expose a shortcut that agrees with all of them.
+#
+# ## Be the teacher
+# The Lab has the same selectors, at the top of *Select*, and counts your rounds below the strip. Choose *clusters*,
+# paint two images, train, and press › for the new model's questions. How few masks bring the validation curve to 80%?
+
+# %%
+xk.Lab(task, file="lesson04.xilkit")
+
+# %% [markdown]
+# ## What you learned
+# - XIL is a loop of four parts, and each can be replaced.
+# - How many masks you need depends on the strategy, and it helps if they cover the shortcut's different forms.
+# - A mask says something that no number of labels can.
+#
+# **Limits.** The teacher was simulated, and never wrong. [Lesson 05](05_imperfect_feedback.ipynb) drops that.

@@ -1,0 +1,143 @@
+# %% [markdown]
+# # 06 · A sticker hides a melanoma
+#
+# > **This lesson shows medical pictures**: close-ups of moles and skin cancers.
+# > **It is no diagnostic tool.** Its model is far too weak to say anything about anyone's skin, and its pictures are
+# > nearly all of light skin. If a mole worries you, see a doctor.
+#
+# **You will** catch a shortcut that nobody planted and that accuracy does not reveal, measure it, and remove it.
+# **You need** lessons 01 and 03, and a network the first time. **It takes** 35 minutes, two of them for training.
+#
+# ## The data
+# The pictures belong to the [ISIC Archive](https://www.isic-archive.com), and do not come with xilkit. If you do not
+# have them, this cell stops and says how to get them.
+
+# %%
+import xilkit as xk
+
+# xk.datasets.download_isic()  # remove the first # to fetch 1,200 small images, once
+task = xk.datasets.isic()
+task
+
+# %%
+benign, malignant = (task.train[task.train.y == label][:12] for label in (0, 1))
+xk.plots.images(benign.x[:], ["benign"] * 12)
+
+# %%
+xk.plots.images(malignant.x[:], ["malignant"] * 12)
+
+# %% [markdown]
+# ## A plain model
+# We take a ResNet that was trained on everyday photographs, freeze it, and train two new layers on top. *Recall* is the
+# share of malignant lesions that it finds. *AUC* is how often it ranks a malignant lesion above a benign one, so 50 is
+# a coin toss.
+
+# %%
+plain = xk.train(xk.models.resnet18(task), task)
+print(f"recall {xk.metrics.recall(plain, task.test):.0f}%, AUC {xk.metrics.auc(plain, task.test):.0f}")
+
+# %% [markdown]
+# ## Find what it looks at
+# Nobody can read hundreds of maps. `xk.select.clusters` groups similar ones, and returns a typical image of each group.
+#
+# **Predict:** besides the lesion, what in these pictures could give the label away?
+
+# %%
+typical = xk.select.clusters(plain, task, 12)
+x = task.train.x[typical]
+xk.plots.maps(x[:6], {"GradCAM": xk.explain.gradcam(plain, x[:6])})
+
+# %%
+xk.plots.maps(x[6:], {"GradCAM": xk.explain.gradcam(plain, x[6:])})
+
+# %%
+assert set(typical) & set(task.with_stickers), "some group should be about stickers"
+
+# %% [markdown]
+# Coloured stickers. One study of children's moles put them beside each mole that it photographed, and those moles were
+# all benign. So in this archive, a sticker means "no cancer".
+#
+# Friedrich et al. test for this with two sets. Both have the same malignant lesions; **test-P** has the benign ones with
+# a sticker (a *patch*), and **test-NP** those with none.
+#
+# **Predict:** does the model fall to chance without stickers?
+
+# %%
+auc = {"test-P": xk.metrics.auc(plain, task.test_p), "test-NP": xk.metrics.auc(plain, task.test_np)}
+print(", ".join(f"AUC on {name}: {value:.0f}" for name, value in auc.items()))
+assert auc["test-P"] > auc["test-NP"] > 65
+
+# %% [markdown]
+# It does not, and the gap proves little: children's moles may simply be easy. What we fear is a *melanoma beside a
+# sticker*, and no test set has one. So we make some.
+#
+# ## The paste test
+# Cut the stickers out of the test images, and paste them onto the test melanomas. Nobody has published masks of the
+# stickers. These are **machine-made**, by a search for coloured discs at the border, and can be wrong.
+#
+# **Predict** the recall on the pasted pictures.
+
+# %%
+pasted = xk.metrics.paste_test(plain, task)
+print(pasted)
+assert pasted.lost > 30
+examples = pasted.images[:36:6]
+xk.plots.images(examples, [f"says {task.classes[y]}" for y in xk.metrics.predict(plain, examples)])
+
+# %% [markdown]
+# The same cancers, and most are now called benign.
+#
+# ## Teach it
+# Choose **Fill** and click a sticker; *Reach* sets how far the fill spreads, and + zooms in. Set the selector to
+# *clusters* or turn the pages to find more. Paint about ten, **of different colours**, and press Train.
+
+# %%
+lab = xk.Lab(task, plain, file="lesson06.xilkit")
+lab.ask(dict.fromkeys([*(index for index in typical if index in task.with_stickers), *task.with_stickers[:12]]))
+lab
+
+# %% [markdown]
+# ## The same without a mouse
+# Ten machine-made masks stand in for yours. They are from training images, so the paste test's stickers stay new to the
+# model.
+#
+# **Predict:** Transplant pastes them onto training images of both classes. RRR-G keeps GradCAM off them, on those ten
+# benign images. Which will pass the paste test?
+
+# %%
+feedback = xk.obtain.oracle(task, task.with_stickers[:10])
+runs = {
+    "plain": plain,
+    "no feedback": xk.train(plain, task),
+    "RRR-G": xk.train(plain, task, feedback, xk.revise.RRRG()),
+    "Transplant": xk.train(plain, task, feedback, xk.revise.Transplant()),
+}
+result = xk.compare(runs, task, [xk.explain.gradcam])
+
+# %%
+lost, auc = result.table["recall_lost"], result.table["auc_np"]
+assert lost["Transplant"] < 0.3 * lost["plain"] and lost["no feedback"] > 30
+assert lost["RRR-G"] > lost["Transplant"] + 10
+assert auc["Transplant"] > auc["plain"] - 4
+
+# %% [markdown]
+# Transplant wins back most of the recall, at next to no cost in AUC. That also clears the paste test of a suspicion:
+# the melanomas were not missed because a sticker covered part of them, or no training could have helped. RRR-G does
+# much less.
+#
+# Look at accuracy and AUC alone, and you would see no reason to prefer any of these models. Here are all seven
+# strategies with ten masks, from stored runs of `xilkit bench isic`:
+
+# %%
+stored = next(outcome for outcome in xk.experiments.stored(xk.experiments.BUNDLED) if outcome.name == "isic")
+stored.figure
+
+# %% [markdown]
+# ## What you learned
+# - A real shortcut can leave every usual score untouched, because the test set lacks the case that would fail.
+# - The paste test builds that case from masks alone.
+# - Ten masks can remove it, but not with every strategy.
+#
+# **Limits.** There are about a hundred test melanomas, so differences of a few points are noise. Pasted stickers look
+# less natural than real ones. And we removed the one shortcut that we knew of: rulers, ink, dark corners and each
+# clinic's camera are all still there. In [lesson 07](07_your_own_images.ipynb) you do this to pictures of your own.

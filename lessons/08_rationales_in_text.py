@@ -1,0 +1,132 @@
+# %% [markdown]
+# # 08 · Rationales in text
+#
+# **You will** train text models with and without human rationales, tell a *convincing* explanation from a *faithful*
+# one, and repair a text model with a few clicks.
+# **You need** lesson 01, and a network the first time. **It takes** 35 minutes, two of them for training.
+#
+# ## Reviews, and the reasons for their labels
+# Pang and Lee collected 2,000 film reviews. Zaidan, Eisner and Piatko's annotators then marked the passages that show
+# *why* each is positive or negative. A sentence with a marked word is a **rationale**: the "look here" mask of text.
+
+# %%
+import xilkit as xk
+
+reviews = xk.datasets.movie_reviews()
+print(reviews)
+some = reviews.val[:2]
+xk.plots.highlights(some.x, {"marked by an annotator": some.object})
+
+# %% [markdown]
+# ## Two networks
+# Both turn each sentence into a vector $s_j$ with a small CNN, and classify the sum $\sum_j w_j s_j$. Their explanation
+# is the three sentences of largest weight $w_j$.
+#
+# - **AT-CNN** learns $w$ from the labels alone: attention.
+# - **RA-CNN** first learns to tell positive rationales, negative rationales and other sentences apart. Its $w$ is the
+#   probability of being a rationale.
+#
+# (With $w = 1$ you get Doc-CNN, `xk.models.doc_cnn`.) We add two linear models of words: TF-IDF, and a vote of the
+# sentences that look like rationales.
+#
+# **Predict** the order of the four by accuracy.
+
+# %%
+rationales = xk.obtain.oracle(reviews)  # the annotators' marks on the training reviews
+runs = {
+    "TF-IDF": xk.train(xk.models.tfidf(reviews), reviews),
+    "AT-CNN": xk.train(xk.models.at_cnn(reviews), reviews),
+    "RA-CNN": xk.train(xk.models.ra_cnn(reviews), reviews, rationales, xk.revise.Rationales()),
+    "vote": xk.train(xk.models.rationale_vote(reviews), reviews, rationales, xk.revise.Rationales()),
+}
+table = xk.compare(runs, reviews, split="val").table
+
+# %%
+accuracy, precision = table["val_accuracy"], table["precision_weights"]
+assert accuracy[["RA-CNN", "vote"]].mean() > accuracy[["AT-CNN", "TF-IDF"]].mean() + 2
+assert precision["RA-CNN"] > precision["AT-CNN"] + 3 and precision["RA-CNN"] > table["last_weights"].iloc[0] + 15
+
+# %% [markdown]
+# The two that had rationales come out ahead, and the linear one is no worse than the network. With 200 reviews, though,
+# one accuracy is uncertain by four points either way; `docs/text.md` has nine folds.
+#
+# ## Convincing
+# **Precision@3** is the share of a model's top three sentences that the annotator marked too. Mind the two lines in the
+# figure: reviewers sum up at the end, so "the last three sentences" already beats chance. (TF-IDF weighs all sentences
+# alike, so its top three by weight are random.) Read a few:
+
+# %%
+x = reviews.val.x
+weights = {name: xk.explain.sentence_weights(runs[name], x) for name in ("AT-CNN", "RA-CNN")}
+xk.plots.highlights(x[:3], {name: maps[:3] for name, maps in weights.items()})
+
+# %% [markdown]
+# **Predict:** how often do the two networks choose the same three sentences?
+
+# %%
+import pandas as pd
+
+shared = xk.metrics.overlap(*weights.values(), x)
+assert shared["3 shared"] < 25
+pd.DataFrame({"ours": shared.values(), "Strout et al.": [33.5, 43.1, 22.2, 1.2, 18.6]}, index=list(shared)).round(1)
+
+# %% [markdown]
+# ## Faithful
+# Agreeing with people is one thing, and being what the model used is another. So delete the top three sentences, and see
+# how far the predicted class's probability falls. That is **comprehensiveness**. (**Sufficiency** keeps only them.)
+#
+# **Predict:** the annotators' own sentences have a precision of 100%. Are they the most faithful explanation of AT-CNN?
+
+# %%
+model = runs["AT-CNN"]
+candidates = {
+    "the annotators' sentences": reviews.val.object.float(),
+    "attention weights": weights["AT-CNN"],
+    "contribution to the logit": xk.explain.contribution(model, x),
+}
+scores = {
+    name: {"precision": float(xk.metrics.precision_at_k(maps, x, reviews.val.object))}
+    | xk.metrics.faithfulness(model, maps, x)
+    for name, maps in candidates.items()
+}
+scores = pd.DataFrame(scores).T
+assert scores["precision"].idxmax() == scores["comprehensiveness"].idxmin() == "the annotators' sentences"
+assert scores["comprehensiveness"].idxmax() == "contribution to the logit"
+scores.round(1)
+
+# %% [markdown]
+# The most convincing explanation is the least faithful of the three. And attention only says how *much* a sentence
+# counts, not for which class; its contribution says both.
+#
+# ## A wrong reason in text
+# Now each review gets one more sentence, like a line that a web site adds. In training it gives the label away, and
+# elsewhere it is random.
+#
+# Find it in the Lab. Click it with **Ignore this** in a few reviews of *each* class, and train with Transplant. Then try
+# **Look here** on sentences that convince you, with the strategy *Rationales*: does that alone get rid of it?
+
+# %%
+planted = xk.datasets.movie_reviews(planted=True)
+fooled = xk.train(xk.models.ra_cnn(planted), planted, steps=100)
+xk.Lab(planted, fooled, file="lesson08.xilkit")
+
+# %% [markdown]
+# The same without a mouse: a simulated teacher marks the sentence in two reviews of each class.
+
+# %%
+four = [index for label in (0, 1) for index in (planted.train.y == label).nonzero()[:2, 0].tolist()]
+fixed = xk.train(fooled, planted, xk.obtain.oracle(planted, four), xk.revise.Transplant(), steps=200)
+repair = xk.compare({"fooled": fooled, "four clicks": fixed}, planted, [xk.explain.contribution]).table
+assert repair.loc["fooled", "flip_rate"] > 80 and repair.loc["four clicks", "flip_rate"] < 15
+assert repair.loc["four clicks", "test_accuracy"] > repair.loc["fooled", "test_accuracy"] + 15
+
+# %% [markdown]
+# ## What you learned
+# - Text goes through the same four steps, with sentences where images have pixels.
+# - Rationales make a model more accurate, and its explanations more like a person's.
+# - Convincing and faithful are different properties, with different tests.
+#
+# **Limits.** The gain from rationales took 1,600 annotated reviews; your few will not move the accuracy. Deleting
+# sentences makes texts unlike any in training, which flatters some explanations. And precision only counts agreement
+# with one annotator: [lesson 09](09_judge_explanations.ipynb) asks readers. For texts of your own, there is
+# `xk.datasets.from_texts`.
