@@ -4,12 +4,13 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import xilkit
 
 # Spelled out, so that --help is instant.
 EXPERIMENTS = ("main", "robustness", "efficiency", "switch", "strength", "isic")
+JUPYTER_FLAGS = ("--no-browser", "--allow-root", "--debug", "--core-mode", "--expose-app-in-browser", "-y")
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
@@ -22,9 +23,32 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="xilkit", description="Explanatory interactive learning.")
     parser.add_argument("--version", action="version", version=xilkit.__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    _add_course(commands)
     _add_experiments(commands)
     _add_study(commands)
     return parser
+
+
+def _add_course(commands: Commands) -> None:
+    lab = commands.add_parser(
+        "lab", help="copy the lessons to a folder, and open them", epilog="Other options go to JupyterLab."
+    )
+    lab.set_defaults(run=_lab)
+    lab.add_argument("folder", nargs="?", default="xilkit-lessons", metavar="FOLDER", help="default: %(default)s")
+    lab.add_argument("--no-open", action="store_true", help="only copy")
+    course = commands.add_parser("course", help="make the folder for students")
+    export = course.add_subparsers(metavar="{export}", required=True).add_parser("export", help="write that folder")
+    export.set_defaults(run=_handout)
+    export.add_argument("folder", nargs="?", default="xilkit-course", metavar="FOLDER", help="default: %(default)s")
+    export.add_argument("--repo", metavar="URL", help="the git repository to install from; default: an uploaded wheel")
+    export.add_argument("--ref", help="its branch, tag or commit; default: the default branch")
+    export.add_argument("--wheel", metavar="FILE", help="xilkit's wheel, to copy into the folder")
+    grade = commands.add_parser("grade", help="grade a folder of hand-ins")
+    grade.set_defaults(run=_grade)
+    grade.add_argument("folder", metavar="FOLDER", help="the hand-ins, as a folder or a zip")
+    grade.add_argument("--course", default="", metavar="NAME", help="the course's name, as the students gave it")
+    grade.add_argument("--output", metavar="FOLDER", help="default: grades, inside FOLDER or beside the zip")
+    grade.add_argument("--workers", type=int, metavar="N", help="local processes; default: one for each core")
 
 
 def _add_experiments(commands: Commands) -> None:
@@ -63,6 +87,42 @@ def _add_study(commands: Commands) -> None:
     export.add_argument("file", metavar="FILE.csv")
 
 
+def _parse(arguments: Sequence[str]) -> dict[str, Any]:
+    """JupyterLab's options are set aside first, or argparse would take the 8889 of `--port 8889` for the folder."""
+    if list(arguments[:1]) != ["lab"]:
+        return vars(_parser().parse_args(arguments))
+    ours: list[str] = []
+    theirs: list[str] = []
+    is_value = False
+    for word in arguments:
+        is_option = word.startswith("-")
+        passed_on = word not in ("--no-open", "-h", "--help") and (is_option or is_value)
+        (theirs if passed_on else ours).append(word)
+        is_value = passed_on and is_option and "=" not in word and word not in JUPYTER_FLAGS
+    return vars(_parser().parse_args(ours)) | {"options": theirs}
+
+
+def _lab(folder: str, no_open: bool, options: list[str]) -> int:
+    from xilkit.course.launch import copy_lessons, open_lessons
+
+    print(copy_lessons(folder), flush=True)
+    if not no_open:
+        open_lessons(folder, options)
+    return 0
+
+
+def _handout(folder: str, repo: str | None, ref: str | None, wheel: str | None) -> int:
+    from xilkit.course.handout import export
+
+    print(export(folder, repo=repo, ref=ref, wheel=wheel))
+    return 0
+
+
+def _grade(folder: str, course: str, output: str | None, workers: int | None) -> int:
+    print(xilkit.course.grade(folder, course=course, output=output, workers=workers))
+    return 0
+
+
 def _bench(name: str, csv: str | None, **options: object) -> int:
     from xilkit.files import replacing
 
@@ -97,7 +157,7 @@ def _export(folder: str, file: str) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(arguments))
+    options = _parse(sys.argv[1:] if arguments is None else arguments)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # Windows' code pages lack λ
     try:

@@ -1,0 +1,43 @@
+"""The text of an exported notebook's first cell, from the next line on. It runs before xilkit is installed."""
+
+import importlib.util
+import os
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+
+def xilkit_is_ready() -> bool:
+    # Any folder called xilkit can be imported, so look for a part of the real one, and for something that it needs.
+    try:
+        return all(importlib.util.find_spec(name) for name in ("xilkit.cli", "captum"))
+    except ImportError:
+        return False
+
+
+def install_xilkit(source: str | None) -> None:
+    if xilkit_is_ready():
+        return
+    if source is None:
+        if not (wheels := list(Path.cwd().glob("xilkit-*.whl"))):
+            raise RuntimeError(
+                "xilkit is not installed. Get the wheel, a file called xilkit-….whl, from your instructor, and upload "
+                "it: on Colab, click the folder at the left and drag the file there; elsewhere, put it beside this "
+                "notebook. Then run this cell again."
+            )
+        source = str(max(wheels, key=os.path.getmtime))
+    print(f"Installing {source}", flush=True)
+    command = [sys.executable, "-m", "pip", "install", "--quiet", source]
+    no_prompt = os.environ | {"GIT_TERMINAL_PROMPT": "0"}  # a cell cannot answer git's question for a password
+    pip = subprocess.run(command, env=no_prompt, capture_output=True, text=True, errors="replace")
+    if pip.returncode:
+        raise RuntimeError(f"xilkit could not be installed. pip says:\n{pip.stderr[-2000:]}")
+    # In place of a restart: forget what was found before, and look where pip may have put it.
+    sys.modules.pop("xilkit", None)
+    if site.ENABLE_USER_SITE:
+        site.addsitedir(site.getusersitepackages())
+    importlib.invalidate_caches()
+    if not xilkit_is_ready():
+        raise RuntimeError("A file or folder called xilkit hides the package. Rename it, and run this cell again.")
+    print("Done. Go on to the next cell.")

@@ -1,0 +1,28 @@
+"""The files that are meant for students. They are picked by name, since learners also work in a checkout."""
+
+import re
+from pathlib import Path
+
+from xilkit.files import bundled
+
+
+def lessons() -> list[Path]:
+    found = sorted(
+        path for path in bundled("notebooks").glob("*") if re.fullmatch(r"\d\d_[a-z0-9_]+\.ipynb", path.name)
+    )
+    if not found:
+        raise ValueError(f"There are no lessons in {bundled('notebooks')}. Install xilkit again.")
+    return found
+
+
+def pages() -> dict[str, bytes]:
+    """The manual, under the names by which the lessons mention it."""
+    paths = [*bundled("docs").glob("*.md"), *bundled("docs").glob("*.png")]
+    return {f"docs/{path.name}": path.read_bytes() for path in sorted(paths) if path.name != "instructors.md"}
+
+
+def destination(folder: Path) -> Path:
+    folder = folder.expanduser().resolve()
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file. Name a folder for the lessons.")
+    return folder
