@@ -4,7 +4,7 @@ from itertools import count
 from pathlib import Path
 
 from xilkit.datasets.task import Task
-from xilkit.files import PathLike, replacing
+from xilkit.files import PathLike, remove_leftovers, replacing
 from xilkit.lab import labfile
 from xilkit.lab.labfile import Contents
 
@@ -20,6 +20,7 @@ class Autosave:
         self.asked_for = Path(path).expanduser().absolute()
         self.notice, self.failed = "", False
         self.saved = self._open()
+        remove_leftovers(self.path)
 
     def _open(self) -> Contents:
         """Read the file. If it cannot be read, leave it as it is, and go on to name-2, name-3 and so on."""
