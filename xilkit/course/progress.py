@@ -49,7 +49,7 @@ def _load(path: Path) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, "exercises": {}, "solutions_seen": []}
     damaged = ValueError(f"{FILE} is damaged. Move it away to start a new one.")
     try:
-        content = json.loads(path.read_bytes()) if path.stat().st_size <= MAX_BYTES else None
+        content: Any = json.loads(path.read_bytes()) if path.stat().st_size <= MAX_BYTES else None
     except (ValueError, RecursionError):
         raise damaged from None
     match content:

@@ -60,7 +60,7 @@ EXERCISES = [
         solution=precision_at_k,
         inputs=padded_reviews,
         mistakes={
-            NOT_PERCENT: lambda *inputs: precision_at_k(*inputs) / 100,
+            NOT_PERCENT: lambda scores, marked, present, k: precision_at_k(scores, marked, present, k) / 100,
             "Padding gets chosen, since its 0 beats a negative score.": (
                 lambda scores, marked, present, k: precision_at_k(scores, marked, present | True, k)
             ),
