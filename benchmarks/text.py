@@ -8,7 +8,6 @@ scaling: a step and an explanation, for longer and longer documents.
 import sys
 import time
 from dataclasses import replace
-from functools import lru_cache
 
 import loky
 import pandas as pd
@@ -23,20 +22,21 @@ MODELS = {
     "Doc-CNN": xk.models.doc_cnn,
     "AT-CNN": xk.models.at_cnn,
     "RA-CNN": xk.models.ra_cnn,
+    "RA-CNN, head": xk.models.ra_cnn,  # only the head is frozen in the second stage, as published
     "Vote": lambda task, seed: xk.models.rationale_vote(task),
 }
 SHOWN = ["precision_weights", "precision_contribution", "comprehensiveness_contribution", "sufficiency_contribution"]
-reviews = lru_cache(1)(lambda fold: xk.datasets.movie_reviews(fold=fold))
 
 
 def trained(name, task, seed):
     torch.set_num_threads(1)
-    taught = (xk.obtain.oracle(task), xk.revise.Rationales()) if name in ("RA-CNN", "Vote") else ()
+    strategy = xk.revise.Rationales(freeze="head" if name.endswith("head") else "encoder")
+    taught = (xk.obtain.oracle(task), strategy) if name.startswith(("RA-CNN", "Vote")) else ()
     return xk.train(MODELS[name](task, seed), task, *taught, seed=seed)
 
 
 def one_seed(seed):
-    task = reviews(8)
+    task = xk.datasets.movie_reviews()
     runs = {name: trained(name, task, seed) for name in MODELS}
     table = xk.compare(runs, task).table.assign(seconds=[run.seconds for run in runs.values()])
     x = task.test.x[
@@ -47,7 +47,7 @@ def one_seed(seed):
 
 
 def one_fold(fold):
-    task = reviews(fold)
+    task = xk.datasets.movie_reviews(fold=fold)
     runs = {name: trained(name, replace(task, val=task.val[:0]), 0) for name in MODELS}
     return pd.DataFrame(
         {name: (xk.metrics.predict(run, task.val.x) == task.val.y).numpy() for name, run in runs.items()}
@@ -66,7 +66,7 @@ def test(pool):
 def folds(pool):
     correct = pd.concat(pool.map(one_fold, range(9)))
     for name in MODELS:
-        print(f"{name:8} {100 * correct[name].mean():.1f}", end="")
+        print(f"{name:12} {100 * correct[name].mean():.1f}", end="")
         for other in {"TF-IDF": 0, "AT-CNN": 0, "RA-CNN": 0}.keys() - {name}:  # McNemar's exact test
             wins, losses = (correct[name] > correct[other]).sum(), (correct[name] < correct[other]).sum()
             print(f"   against {other} {wins}:{losses}, p = {binomtest(wins, wins + losses).pvalue:.2g}", end="")
@@ -74,7 +74,7 @@ def folds(pool):
 
 
 def scaling(pool):
-    task = reviews(8)
+    task = xk.datasets.movie_reviews()
     model, texts = xk.models.ra_cnn(task), task.train.x.corpus.text
     for sentences in (32, 320, 3200):
         x = Documents.of(

@@ -69,27 +69,20 @@ xk.plots.explanations(fooled, x[:8], [xk.explain.input_gradient, logit_gradient]
 # 2. Take the mean over all pixels of all maps as a threshold.
 # 3. In each image, take the share of the mask's pixels above the threshold.
 # 4. Average over the images whose map is not all zero.
-#
-# Try to write it yourself before you read the cell.
 
+# %% exercise="02.1"
+
+# %% [markdown]
+# Here is the library's wr of our model, under each explainer.
+#
+# **Predict:** will the three agree?
 
 # %%
-def wr(maps, masks):
-    """maps (N, 1, H, W), masks bool (N, 1, H, W) -> percent"""
-    positive, masks = maps.clamp(min=0).flatten(1), masks.flatten(1)
-    largest = positive.amax(dim=1)
-    scaled = positive / largest.clamp(min=1e-30)[:, None]
-    important = scaled > scaled.mean()
-    shares = (important & masks).sum(dim=1) / masks.sum(dim=1)
-    return 100 * shares[largest > 0].mean().item()
-
-
 scores = {}
 for explain in (xk.explain.input_gradient, xk.explain.gradcam, xk.explain.lime):
     maps = explain(fooled, x)
-    scores[explain.name] = wr(maps, square)
+    scores[explain.name] = float(xk.metrics.wr(maps, square))
     print(f"{explain.name:9} wr = {scores[explain.name]:.1f}")
-    assert abs(scores[explain.name] - float(xk.metrics.wr(maps, square))) < 0.2
 assert max(scores.values()) - min(scores.values()) > 15
 
 # %% [markdown]

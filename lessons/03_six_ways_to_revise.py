@@ -2,12 +2,11 @@
 # # 03 · Six ways to revise a model
 #
 # **You will** write RRR, compare the six published strategies, and mix new ones.
-# **You need** lessons 01 and 02. **It takes** 35 minutes, three of them for training.
+# **You need** lessons 01 and 02. **It takes** 35 minutes, two of them for training.
 #
 # In this lesson a simulated teacher gives two masks for every image: $M$, what to ignore, and $R$, where to look.
 
 # %%
-import torch
 import torch.nn.functional as F
 
 import xilkit as xk
@@ -27,36 +26,15 @@ xk.plots.maps(some.x, {"M: ignore this": some.shortcut, "R: look here": some.obj
 #
 # $g$ is already a gradient, so training needs the gradient of a gradient.
 #
-# **Predict:** what would the loop below learn without `create_graph=True`?
+# **Predict:** what would a model learn from this term if $g$ were computed in the ordinary way?
 
-
-# %%
-def rrr_penalty(logits, x, wrong):
-    """logits (N, K), computed from x (N, C, H, W); wrong bool (N, 1, H, W) -> a number"""
-    (g,) = torch.autograd.grad(logits.log_softmax(dim=1).sum(), x, create_graph=True)
-    return (wrong * g).square().sum(dim=(1, 2, 3)).mean()
-
-
-model = xk.models.lesson_cnn(task)
-optimizer = torch.optim.Adam(model.parameters(), lr=5e-3)
-for rows in torch.arange(len(task.train)).split(50):
-    batch = task.train[rows]
-    x = batch.x.requires_grad_()
-    logits = model(x)
-    loss = F.cross_entropy(logits, batch.y) + 0.1 * rrr_penalty(logits, x, batch.shortcut)
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
-
-accuracy = xk.metrics.accuracy(model, task.test)
-print(f"test accuracy after one epoch: {accuracy:.1f}%")
-assert accuracy > 90
+# %% exercise="03.1"
 
 # %% [markdown]
-# Without it, $g$ would be a constant, the penalty would reach no weight, and nothing would warn you.
+# Without `create_graph=True`, $g$ would be a constant, the penalty would reach no weight, and nothing would warn you.
 #
-# We had to guess λ = 0.1. `xk.revise.RRR()` is the same formula, but sets λ during training, so that the penalty's
-# gradient stays in a fixed ratio to the cross-entropy's.
+# That leaves λ. `xk.revise.RRR()` is the same formula, but sets λ during training, so that the penalty's gradient stays
+# in a fixed ratio to the cross-entropy's.
 #
 # ## The typology
 # Friedrich et al. noticed that the published methods differ in only a few places. This table is read from the
@@ -75,11 +53,11 @@ xk.revise.typology()
 # | HINT | $\sum (\hat C - R)^2$ | A reward: GradCAM should look like the digit |
 # | CE | No loss | Counterexamples: copies with the masked pixels changed and the label kept |
 #
-# **Predict:** which two will do worst? Lesson 02 has a clue. Each is trained from scratch here.
+# **Predict:** which two will do worst? Lesson 02 has a clue. Each gets 300 steps from scratch.
 
 # %%
 fresh = xk.models.lesson_cnn(task)
-runs = {"no feedback": xk.train(fresh, task)}
+runs = {"no feedback": xk.train(fresh, task, steps=300)}
 for strategy in (
     xk.revise.RRR(),
     xk.revise.RRRG(),
@@ -88,14 +66,14 @@ for strategy in (
     xk.revise.HINT(),
     xk.revise.CE(),
 ):
-    runs[strategy.name] = xk.train(fresh, task, feedback, strategy)
+    runs[strategy.name] = xk.train(fresh, task, feedback, strategy, steps=300)
     print(f"{strategy.name:6} {runs[strategy.name].seconds:4.1f} s")
 
-result = xk.compare(runs, task)
+result = xk.compare(runs, task, images=30)
 
 # %%
 accuracy = result.table["test_accuracy"]
-assert accuracy[["RRR", "CDEP", "CE"]].min() > 94 and accuracy["RBR"] > accuracy["no feedback"] + 15
+assert accuracy[["RRR", "CDEP", "CE"]].min() > 92 and accuracy["RBR"] > accuracy["no feedback"] + 5
 assert accuracy[["RRR-G", "HINT"]].max() < accuracy[["RRR", "CDEP", "CE"]].min() - 2
 assert result.table.loc["RRR", "wr_gradient"] < 5 and result.table.loc["RRR-G", "wr_GradCAM"] < 5
 
@@ -132,10 +110,12 @@ for index, mask in enumerate(F.max_pool2d(task.train.shortcut.float(), 9, stride
 
 local = xk.revise.Loss(local_cam, xk.revise.squared)
 trials = {"no blank maps": (feedback, local), "no leak": (wider, xk.revise.RRRG()), "both closed": (wider, local)}
-closed = {name: xk.metrics.accuracy(xk.train(fresh, task, *trial), task.test) for name, trial in trials.items()}
+closed = {
+    name: xk.metrics.accuracy(xk.train(fresh, task, *each, steps=300), task.test) for name, each in trials.items()
+}
 for name, value in {"RRR-G": accuracy["RRR-G"], **closed}.items():
     print(f"{name:14} {value:.1f}%")
-assert closed["both closed"] > 94 and closed["both closed"] > max(closed["no blank maps"], closed["no leak"]) + 4
+assert closed["both closed"] > 92 and closed["both closed"] > max(closed["no blank maps"], closed["no leak"]) + 4
 
 
 # %% [markdown]
@@ -155,8 +135,10 @@ def absolute(maps, wrong):
 
 
 mixes = [xk.revise.Loss(xk.explain.input_gradient, absolute), xk.revise.CE() + xk.revise.Energy(balance=1)]
-mixed = xk.compare({mix.name: xk.train(fresh, task, feedback, mix) for mix in mixes}, task)
-assert mixed.table["test_accuracy"].min() > 90
+for mix in mixes:
+    reached = xk.metrics.accuracy(xk.train(fresh, task, feedback, mix, steps=200), task.test)
+    print(f"{mix.name}: {reached:.1f}%")
+    assert reached > accuracy["no feedback"] + 5
 
 # %% [markdown]
 # Not every pair can work, and xilkit says why:

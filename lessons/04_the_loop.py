@@ -64,15 +64,12 @@ corners = [square[:, row, column].nonzero()[:, 0].tolist() for row in (0, -1) fo
 choices = {"one corner": corners[0][:4], "four corners": [images[0] for images in corners]}
 
 
-def accuracy_with(select, seed=0):
-    (done,) = xk.loop.xil(fooled, task, select=select, rounds=1, per_round=4, steps=250, seed=seed)
-    covered = sum(any(index in images for index in done.asked) for images in corners)
-    return {"corners covered": covered, "validation accuracy": round(xk.metrics.accuracy(done.model, task.val), 1)}
-
-
-by_hand = pd.DataFrame([accuracy_with(xk.select.manual(images)) for images in choices.values()], index=list(choices))
-assert by_hand["validation accuracy"].diff().iloc[1] > 1
-by_hand
+by_hand = {}
+for name, images in choices.items():
+    (done,) = xk.loop.xil(fooled, task, select=xk.select.manual(images), rounds=1, per_round=4, steps=250)
+    by_hand[name] = xk.metrics.accuracy(done.model, task.val)
+    print(f"{name}: {by_hand[name]:.1f}%")
+assert by_hand["four corners"] > by_hand["one corner"] + 1
 
 # %% [markdown]
 # Variety matters. But we chose with knowledge of the shortcut, which a real teacher lacks at first. Three selectors
@@ -90,18 +87,21 @@ xk.plots.explanations(fooled, typical, [xk.explain.input_gradient])
 # %% [markdown]
 # **Predict:** which selector covers the most corners with four questions?
 
+
 # %%
+def corners_covered(select, seed):
+    asked = select(fooled, task, 4, seed=seed)
+    return sum(any(index in images for index in asked) for images in corners)
+
+
 selectors = [xk.select.random, xk.select.uncertain, xk.select.clusters]
-trials = {(select.__name__, seed): accuracy_with(select, seed) for select in selectors for seed in range(3)}
-trials = pd.DataFrame(trials).T.rename_axis(["selector", "seed"])
-covered = trials["corners covered"].groupby("selector").mean()
-assert covered["clusters"] > covered["random"]
-trials
+covered = pd.DataFrame({select.__name__: [corners_covered(select, seed) for seed in range(8)] for select in selectors})
+assert covered["clusters"].mean() > covered["random"].mean()
+covered.rename_axis("seed").T
 
 # %% [markdown]
 # Clusters of maps cover more corners than random choice, since variety is what they look for. *Uncertain* asks about
-# the same four images whatever the seed, so its rows are one draw, and nothing in it seeks variety. The accuracies
-# differ by a few points at most; with three seeds, do not rank them.
+# the same four images whatever the seed, so its row is one draw, and nothing in it seeks variety.
 #
 # ## Labels too
 # In practice most images have no label, and some labels are wrong. Here only 300 have one, and 15 of those are

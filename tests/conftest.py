@@ -11,6 +11,7 @@ import xilkit as xk
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # the models are small, and threads stall when the machine is busy
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the same for kernels and workers
 
 
 def pytest_collection_modifyitems(items):

@@ -30,7 +30,10 @@ def nbval(lesson, startup=""):
 
 @pytest.mark.slow
 @every_lesson
-def test_the_lesson_runs_and_its_claims_hold(lesson):
+def test_the_lesson_runs_and_its_claims_hold(lesson, request):
+    """As a learner gets it, with no exercise solved."""
+    if lesson.name.startswith(("06", "08", "09")):
+        request.getfixturevalue("real_data")
     result = nbval(lesson)
     assert result.returncode == 0, result.stdout[-4000:]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from xilkit import cli
-from xilkit.study import Pair, Sitting, export, formats, inbox, simulate, stats, tally, write_study
+from xilkit import cli, submissions
+from xilkit.study import Pair, Sitting, export, formats, simulate, stats, tally, write_study
 from xilkit.study.reading import read_key, read_study
 from xilkit.widgets import Judge
 
@@ -226,7 +226,7 @@ def test_bad_files_are_named_and_the_rest_are_tallied(folder, tmp_path, packed):
 
 
 def test_a_zip_unpacks_only_up_to_the_limit(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(inbox, "MAX_UNPACKED", 10_000)
+    monkeypatch.setattr(submissions, "MAX_UNPACKED", 10_000)
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         archive.writestr("big.json", " " * 20_000)
         archive.write(judge(folder, "judge").path, "good.json")

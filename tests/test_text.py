@@ -4,6 +4,7 @@ import json
 import random
 import re
 import zipfile
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -98,13 +99,14 @@ def test_tfidf_has_scikit_learns_features(task, runs):
     assert torch.allclose(model(task.train.x), expected, atol=1e-4)
 
 
-def test_ra_cnn_trains_in_two_stages_and_then_weighs_the_rationales(task, runs):
-    trainer = xk.Trainer(MODELS["ra"](task), task, xk.obtain.oracle(task), xk.revise.Rationales(), steps=4)
+@pytest.mark.parametrize("freeze", ["head", "encoder"])
+def test_ra_cnn_trains_in_two_stages_and_then_weighs_the_rationales(task, runs, freeze):
+    trainer = xk.Trainer(MODELS["ra"](task), task, xk.obtain.oracle(task), xk.revise.Rationales(freeze=freeze), steps=4)
     model = trainer.run.model
-    states = [(model.head.weight.clone(), model.output.weight.clone())]
-    states += [(model.head.weight.clone(), model.output.weight.clone()) for _ in trainer]
+    watched = model.head.weight, model.output.weight, model.encoder.embedding.weight
+    states = [[weight.clone() for weight in watched] for _ in chain([None], trainer)]
     moved = [[not old.equal(new) for old, new in zip(*states[step : step + 2], strict=True)] for step in range(4)]
-    assert moved == [[True, False]] * 2 + [[False, True]] * 2
+    assert moved == [[True, False, True]] * 2 + [[False, True, freeze == "head"]] * 2
     weights = xk.explain.sentence_weights(runs["ra"], task.test.x)
     assert float(xk.metrics.precision_at_k(weights, task.test.x, task.test.object, k=1)) > 95
 

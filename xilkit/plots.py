@@ -73,8 +73,10 @@ def images(x: Tensor, titles: Iterable[Any] = (), columns: int | None = None) ->
     width, height = _cell(x)
     columns = min(columns or round(10 / width), len(x))
     rows = -(-len(x) // columns)
-    figure = Plot(f"{len(x)} images", columns * (width + 0.05), rows * (height + 0.25))
-    captions = iter(titles.tolist() if isinstance(titles, Tensor) else titles)
+    titles = list(map(str, titles.tolist() if isinstance(titles, Tensor) else titles))
+    described = f"{len(x)} images" + f", captioned: {', '.join(titles[:20])}" * bool(titles)
+    figure = Plot(described, columns * (width + 0.05), rows * (height + 0.25))
+    captions = iter(titles)
     for number, image in enumerate(x, start=1):
         axes = figure.add_subplot(rows, columns, number)
         _picture(axes, image)
@@ -86,7 +88,7 @@ def maps(x: Tensor, rows: Mapping[str, Tensor]) -> Plot:
     """The images x (N, C, H, W), and under them a row for each named set of maps (N, 1, H, W)."""
     width, height = _cell(x)
     size = max(len(x) * (width + 0.1) + 1.2, 5), (len(rows) + 1) * (height + 0.2) + 0.15
-    figure = Plot(f"Maps of {len(x)} images: {', '.join(rows)}", *size)
+    figure = Plot(f"{len(x)} images, and under them a row of maps for each of: {', '.join(rows)}", *size)
     grid = figure.subplots(1 + len(rows), len(x), squeeze=False)
     for line, (name, row) in zip(grid, [("image", None), *rows.items()], strict=True):
         for column, axes in enumerate(line):

@@ -51,7 +51,7 @@ PRESETS = {
         "lesson": Preset(1e-3, 24, steps=100, annotated=4, class_weights=True),
         "paper": replace(_PAPER, batch_size=16, class_weights=True, momentum=0.9),
     },
-    "text": {"lesson": Preset(3e-3, 16, steps=400, annotated=2)},
+    "text": {"lesson": Preset(3e-3, 16, steps=300, annotated=2)},
 }
 
 

@@ -155,7 +155,8 @@ class Trainer:
         self._has_taught |= len(annotated) > 0
         loss = self.objective(step, self.weights if measure else None)
         self.optimizer.zero_grad()
-        loss.backward(inputs=self.weights)
+        frozen = {weight for strength in self.objective.strengths for weight in strength.term.frozen(step)}
+        loss.backward(inputs=[weight for weight in self.weights if weight not in frozen])
         self.optimizer.step()
 
     def _check(self) -> None:

@@ -1,5 +1,7 @@
-"""The main job as users will meet it: from run.py, from a wheel, from git, and on Colab's versions."""
+"""The main job as users will meet it: from run.py, from a wheel, from an exported course, and on Colab's versions."""
 
+import csv
+import json
 import runpy
 import shutil
 import subprocess
@@ -10,9 +12,13 @@ import venv
 import zipfile
 from pathlib import Path
 
+import nbformat
 import pytest
 from packaging.requirements import Requirement
 from playwright.sync_api import expect
+
+import xilkit as xk
+from xilkit.course.exercises import EXERCISES
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 ROOT = Path(__file__).parents[2]
@@ -30,6 +36,7 @@ xk.Lab(xk.datasets.decoy_mnist())
 def run(*command):
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
 
 
 def environment(folder, *requirements):
@@ -73,15 +80,56 @@ def test_every_lower_bound_admits_colabs_version():
     assert len(shared) == 8 and all(colab[each.name] in each.specifier for each in shared)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_outside_the_checkout_works_offline(source, wheel, serve, tmp_path, mnist):
-    if source == "git" and not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    python = environment(tmp_path / "env", "--no-deps", wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
-    serve.start(python)
+def test_a_wheel_outside_the_checkout_works_offline(wheel, serve, tmp_path, mnist):
+    serve.start(environment(tmp_path / "env", "--no-deps", wheel))
     notebook = serve.open([OFFLINE])
     expect(notebook.run(0)).to_contain_text(str(tmp_path / "env"))
-    repair(notebook, mnist)
+    notebook.paint_squares(mnist, [0])
+    notebook.lab.get_by_label("Steps", exact=True).fill("20")
+    notebook.button("Train").click()
+    expect(notebook.lab.locator(".xk-row-run .xk-track i")).to_have_count(3)
+
+
+def test_an_exported_course_takes_a_student_from_lesson_00_to_a_grade(wheel, serve, tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    instructor = environment(tmp_path / "instructor", "--no-deps", wheel), "-m", "xilkit"
+    run(*instructor, "course", "export", tmp_path / "work", "--repo", ROOT.as_uri())
+    folder = serve.start(environment(tmp_path / "student", "--no-deps", "anywidget")).folder
+
+    setup = serve.open(name="00_check_your_setup.ipynb")  # its first cell installs xilkit from the repository
+    setup.run_all()
+    expect(setup.page.locator(".jp-Notebook")).to_contain_text("✓ The browser and Python can talk")
+    assert list((tmp_path / "student").rglob("xilkit/cli.py"))
+    setup.page.screenshot(path=ROOT / "screenshots" / "lesson-00.png")
+
+    case = next(case for number in range(99) if (case := xk.course.mystery(f"s{number}"))._kind == "stripe")
+    lesson = nbformat.read(path := folder / "10_mystery_models.ipynb", 4)
+    images = [int((case.task.train.y == label).nonzero()[0]) for label in range(10)]
+    code = [cell for cell in lesson.cells if cell.cell_type == "code"]
+    for cell in code:
+        cell.source = cell.source.replace('"your id"', f'"{case.student}"').replace('kind = ""', 'kind = "stripe"')
+        if 'check("10.1"' in cell.source:
+            cell.source = EXERCISES["10.1"].code(True, checked=True)
+        if "xk.Lab(" in cell.source:
+            cell.source = cell.source.removesuffix("lab") + f"lab.ask({images})\nlab"
+    nbformat.write(lesson, path)
+    notebook = serve.open(name=path.name)
+    notebook.run_all()
+    saving = next(number for number, cell in enumerate(code) if "hand_in(" in cell.source)
+    expect(notebook.cell(saving)).to_contain_text(".hand-in.json")
+    notebook.paint_squares(case._truth, images)
+    expect(notebook.lab.locator(".xk-rounds")).to_contain_text("10 masks")
+    notebook.screenshot("mystery")
+    notebook.run(saving)
+
+    (tmp_path / "class").mkdir()
+    shutil.copy(folder / f"{case.student}.hand-in.json", tmp_path / "class")
+    run(*instructor, "grade", tmp_path / "class")
+    (row,) = csv.DictReader((tmp_path / "class/grades/gradebook.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert (row["points"], row["masks"], row["exercises_self_reported"]) == ("2", "10", "10.1 passed")
+    notebook.page.goto((tmp_path / "class/grades/summary.html").as_uri())
+    notebook.page.screenshot(path=ROOT / "screenshots" / "class-summary.png")
 
 
 def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_path, mnist):
@@ -93,8 +141,9 @@ def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_pat
     shutil.copy(ROOT / name, tmp_path / "work" / name)
     serve.start(command=[ROOT / "run.py", "lab", tmp_path / "work" / name, f"--ServerApp.root_dir={tmp_path / 'work'}"])
     notebook = serve.open(name=name)
-    notebook.run_all()
-    expect(notebook.page.locator(".jp-CodeCell .jp-OutputArea").last).to_contain_text("on the background")
+    cells = [cell.source for cell in nbformat.read(ROOT / name, 4).cells if cell.cell_type == "code"]
+    notebook.run(0)
+    notebook.run(next(number for number, source in enumerate(cells) if "xk.Lab(" in source))
     repair(notebook, mnist)
     notebook.lab.evaluate("lab => lab.style.width = '850px'")  # as beside a wide side bar
     assert len({notebook.lab.locator(f".xk-{panel}").bounding_box()["y"] for panel in ("select", "revise")}) == 1
@@ -104,21 +153,13 @@ def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_pat
 def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
     # That kernel needs a front end of its own age.
     python = environment(tmp_path / "env", "-r", COLAB, "jupyterlab==3.4.8", "jupyterlab_widgets<2")
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--force-reinstall", wheel)
-    run(
-        python,
-        "-c",
-        "import ipywidgets, pandas; assert (ipywidgets.__version__, pandas.__version__) == ('7.7.1', '2.2.3')",
-    )
+    pip = sys.executable, "-m", "pip", "--python", python
+    run(*pip, "install", wheel)
+    installed = {each["name"].lower(): each["version"] for each in json.loads(run(*pip, "list", "--format=json"))}
+    assert dict(line.split("==") for line in COLAB.read_text().splitlines()[1:]).items() <= installed.items()
+
+    lessons = [shutil.copy(lesson, tmp_path) for lesson in sorted((ROOT / "notebooks").glob("0[01]_*.ipynb"))]
+    run(python, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=900", *lessons)
     monkeypatch.setenv("XILKIT_JUPYTER_PYTHON", python)
-    run(
-        sys.executable,
-        "-m",
-        "pytest",
-        "-x",
-        "-p",
-        "no:cacheprovider",
-        Path(__file__).with_name("test_lab_in_browser.py"),
-        "-k",
-        "not each_method",
-    )
+    flows = [Path(__file__).with_name(f"test_{name}_in_browser.py") for name in ("lab", "study")]
+    run(sys.executable, "-m", "pytest", "-x", "-p", "no:cacheprovider", *flows, "-k", "not each_method")

@@ -24,8 +24,8 @@ Catch a model that is right for the wrong reason, and teach it better. Begin wit
 
 - **On Colab**, {opening}. Colab forgets its files when you leave:
   save a copy of the notebook, and use the Lab's Download button.
-- **On your own machine**, with Python 3.11 or newer, run `pip install jupyterlab` and then `jupyter lab` in this
-  folder. Reload the page once after xilkit has been installed, so that its widgets load.
+- **On your own machine**, with Python 3.11 or newer, run `pip install jupyterlab anywidget`, and then
+  `jupyter lab` in this folder.
 
 Run each notebook's first cell first. If xilkit is missing, it installs it {source}.
 The manual is in [docs](docs/tour.md).

@@ -1,22 +1,18 @@
 """Make the runs that a store lacks: in this process, on local processes, or on a Dask cluster."""
 
 import ctypes
-import os
 import platform
-import threading
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import loky
-import psutil
 from tqdm import tqdm
 
 from xilkit.experiments.estimate import duration, estimate
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.worker import carry_out, tidy_up
+from xilkit.processes import processes, usable_cores
 from xilkit.runtime import pick_device
 
 ATTEMPTS = 3  # with new processes, after one has died
@@ -43,7 +39,7 @@ def sweep(
         raise ValueError(f"{store.folder} lacks {len(missing)} of these runs. Give a folder to make them in.")
     on_cpu = scheduler or pick_device(device).type == "cpu"
     if workers is None:
-        workers = min(loky.cpu_count(only_physical_cores=True), 8) if on_cpu else 1
+        workers = usable_cores() if on_cpu else 1
     workers = min(workers, len(missing))
     if progress:
         print(f"Runs planned: {len(set(plan))}. Stored: {len(results)}. To make: {len(missing)}", end="", flush=True)
@@ -71,7 +67,7 @@ def _outcomes(
         return
     job = _on_dask if scheduler else carry_out
     for attempt in range(1, ATTEMPTS + 1):
-        with _cluster(scheduler) if scheduler else _processes(workers) as executor:
+        with _cluster(scheduler) if scheduler else processes(workers) as executor:
             futures = {executor.submit(job, settings, *arguments): settings for settings in missing}
             missing = []
             for future in as_completed(futures):
@@ -83,31 +79,6 @@ def _outcomes(
                     yield futures[future], {"status": "raised", "message": f"Its worker was lost: {error!r}"}
         if not missing:
             return
-
-
-@contextmanager
-def _processes(workers: int) -> Iterator[Executor]:
-    # loky, unlike the standard pool, works from a notebook and from a script with no __main__ guard.
-    executor = loky.ProcessPoolExecutor(workers, initializer=_end_with, initargs=(os.getpid(),))
-    try:
-        yield executor
-    except BaseException:
-        executor.shutdown(kill_workers=True)
-        raise
-    executor.shutdown()
-
-
-def _end_with(parent: int) -> None:
-    """So that a killed command leaves no worker running."""
-
-    def watch() -> None:
-        with suppress(psutil.Error):
-            command = psutil.Process(parent)
-            while command.is_running() and command.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_dask(settings: Settings, store: Store, device: str | None, explain: bool) -> Result:

@@ -17,7 +17,7 @@ from xilkit.models import hub
 from xilkit.runtime import generator
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-SIZE, SPREAD = 64, 0.3
+SIZE, SPREAD = 64, 0.15
 
 
 def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
@@ -27,7 +27,7 @@ def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
     x: Any = task.train.x
     vectors = torch.zeros(len(x.corpus.vocabulary), SIZE)
     met = x.packed().words.unique()
-    vectors[met] = torch.randn(len(met), SIZE, generator=generator(seed, "embeddings")) * SPREAD / 3
+    vectors[met] = torch.randn(len(met), SIZE, generator=generator(seed, "embeddings")) * SPREAD / 2
     if source is not None:
         try:
             pretrained, found = _pretrained(x.corpus, source)
@@ -83,8 +83,9 @@ def _pieces(word: str, numbers: dict[str, int]) -> list[int]:
 
 
 def _reduced(vectors: Tensor) -> Tensor:
-    """(n, D) -> (n, 64): the principal components, scaled to a common spread."""
+    """(n, D) -> (n, 64): the principal components, with every word scaled to the same length."""
+    vectors = F.normalize(vectors)
     centred = vectors - vectors.mean(dim=0)
     axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors.flip(1)[:, :SIZE].float()
     reduced = centred @ (axes * axes.sum(dim=0).sign())  # an eigenvector's sign is arbitrary
-    return F.pad(reduced * SPREAD / reduced.std().clamp(min=1e-12), (0, SIZE - reduced.shape[1]))
+    return F.pad(F.normalize(reduced) * SPREAD * SIZE**0.5, (0, SIZE - reduced.shape[1]))

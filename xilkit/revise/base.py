@@ -118,6 +118,10 @@ class Term(Strategy):
         """Whether this step goes without the cross-entropy."""
         return False
 
+    def frozen(self, step: Step) -> list[Tensor]:
+        """Weights that this step leaves as they are."""
+        return []
+
 
 class Loss(Term):
     """Any differentiable explainer with any penalty: `Loss(xk.explain.gradcam, xk.revise.energy)`."""

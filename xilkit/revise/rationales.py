@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit.checks import one_of
 from xilkit.revise.base import Term
 from xilkit.revise.step import Material, Step
 
@@ -22,16 +23,18 @@ class Rationales(Term):
 
     stages: 2, as published: first P alone, then the labels alone, with the head frozen. Or 1: both at once,
             so that a few highlights add to what the labels teach. By default 2, given 100 annotated documents.
+    freeze: what the second stage leaves alone. "head" is the published form. With "encoder", the layers under the head
+            stay too, so that it goes on reading what it was trained on; that does better on validation folds.
     """
 
     name, explanation, mask, reads = "Rationales", "weights", "right", ("text",)
     pools: list[tuple[Tensor, Tensor]]  # sentences, and their teachers' certainty
 
-    def __init__(self, strength: float = 1.0, *, stages: int | None = None) -> None:
+    def __init__(self, strength: float = 1.0, *, stages: int | None = None, freeze: str = "encoder") -> None:
         if stages not in (None, 1, 2):
             raise ValueError(f"stages must be 1 or 2, not {stages!r}.")
         super().__init__(strength)
-        self.stages = stages
+        self.stages, self.freeze = stages, one_of("freeze", freeze, ["head", "encoder"])
 
     def prepared(self, material: Material) -> "Rationales":
         """With the annotated documents' sentences in a pool for each class, and one for the neutral ones."""
@@ -52,6 +55,10 @@ class Rationales(Term):
 
     def applies(self, step: Step) -> bool:
         return self.stages == 1 or self.alone(step)
+
+    def frozen(self, step: Step) -> list[Tensor]:
+        encoder = getattr(step.model.module, "encoder", None)
+        return list(encoder.parameters()) if encoder and self.freeze == "encoder" and not self.applies(step) else []
 
     def value(self, step: Step) -> Tensor:
         model: Any = step.model.module

@@ -7,8 +7,9 @@ function selectPanel({ get, watch, send }) {
   const [images, rounds] = [h("div", { class: "xk-strip" }), h("div", { class: "xk-rounds" })];
   watch(["strip", "marks", "thumbnails", "predictions"], (strip, marks, urls, predictions) => {
     selector.value = strip.selector;
-    refill(images, strip.images.map(({ index, label, mark, url = urls[index], prediction = predictions[index] }) =>
-      button(
+    refill(images, strip.images.map(({ index, label, mark, url = urls[index], prediction = predictions[index] }) => {
+      const about = `${noun(get)} ${index}: label ${label}, predicted ${prediction}${mark && `, ${mark}`}`;
+      return button(
         [
           get("setup").kind === "text" ? h("span", {}, url) : h("img", { src: url, alt: "" }),
           mark && h("b", { class: `xk-${mark}` }, mark === "painted" ? "✓" : "sim"),
@@ -18,10 +19,11 @@ function selectPanel({ get, watch, send }) {
         {
           "data-key": index,
           "aria-pressed": String(index === marks.index),
-          title: `${noun(get)} ${index}: label ${label}, predicted ${prediction}${mark && `, ${mark}`}`,
+          title: about,
+          "aria-label": about,
         },
-      ),
-    ));
+      );
+    }));
     const earlier = strip.rounds.map((each) => h("div", {}, `Round ${each.round}: ${each.feedback} → ${percent(each.accuracy)}`));
     const isNew = !strip.rounds.some((each) => each.round === strip.round);
     rounds.replaceChildren(...(isNew ? [h("b", {}, `Round ${strip.round}: ${strip.feedback}`)] : []), ...earlier.reverse());
@@ -71,7 +73,7 @@ function obtainPanel({ get, watch, send }) {
   const reach = h("input", { type: "range", min: 2, max: 50, value: get("setup").reach, title: "How unlike a colour may be, and still be filled" });
   const [sizeField, reachField] = [field("Size", size), field("Reach", reach)];
   reachField.hidden = true;
-  const state = h("small", { class: "xk-state" });
+  const state = h("small", { class: "xk-state", role: "status" });
   const painter = (kind === "text" ? makeReader : makePainter)({
     width,
     height,
@@ -156,8 +158,10 @@ function revisePanel({ get, watch, send }) {
   const begin = () => send("begin", [strategy.value, second.value].filter(Boolean), strength.value, start.value, steps.value);
   const [train, stop] = [button("Train", begin, { class: "xk-primary" }), button("Stop", () => send("stop"))];
   const [status, bar, charts] = [h("small", { class: "xk-status" }), h("i"), h("div", { class: "xk-charts" })];
+  status.setAttribute("role", "status");
   watch(["progress"], (progress) => {
     [train.disabled, stop.disabled, status.textContent] = [progress.training, !progress.training, progress.status];
+    status.setAttribute("aria-live", progress.busy ? "off" : "polite"); // or every step would be read aloud
     bar.style.width = `${progress.training ? (100 * progress.steps) / progress.total : 0}%`;
     charts.replaceChildren(...curves(progress));
   });

@@ -1,0 +1,131 @@
+"""A task and a model for each student, with a shortcut that they are not told."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from xilkit import metrics
+from xilkit.checks import one_of
+from xilkit.course import hand_ins, progress, shortcuts
+from xilkit.datasets.decoy import DIGITS
+from xilkit.datasets.task import Split, Task
+from xilkit.files import PathLike, bundled
+from xilkit.lab.menu import Menu
+from xilkit.models import lesson_cnn
+from xilkit.obtain.feedback import Feedback
+from xilkit.run import Run
+from xilkit.runtime import derive_seed
+from xilkit.training import train
+
+BUDGET = 12  # images with a mask
+TRAINING, TESTING = 5000, 1000  # images
+FOOLING, REPAIRING = 300, 150  # steps
+REPAIRED = 90.0  # test accuracy
+
+
+def plain_id(student: object) -> str:
+    """The same for every way of typing one id."""
+    if not isinstance(student, str | int) or not 0 < len(text := " ".join(str(student).split())) <= 100:
+        raise ValueError(f'A student\'s id is 1 to 100 characters, such as "s1234567", not {student!r}.')
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def mystery(student: str | int, course: str = "") -> "Mystery":
+    """The same id and course always give the same mystery. An instructor names a course to get new ones."""
+    student, course = plain_id(student), plain_id(course) if course else ""
+    seed = derive_seed("mystery", ascii(course), ascii(student))
+    return Mystery(student, course, list(shortcuts.KINDS)[seed % len(shortcuts.KINDS)], seed // 1000 % 10**6)
+
+
+@dataclass(frozen=True, repr=False)
+class Mystery:
+    """`task` and `model` are yours to investigate. In validation and test images, any shortcut points anywhere."""
+
+    student: str
+    course: str
+    _kind: str
+    _style: int
+    budget = BUDGET
+    kinds = tuple(shortcuts.KINDS)
+
+    @cached_property
+    def _truth(self) -> Task:
+        """The task with its true masks."""
+        with np.load(bundled("data") / "mnist.npz") as file:
+            x, y = torch.tensor(file["train_x"])[:, None], torch.tensor(file["train_y"]).long()
+
+        def split(start: int, count: int) -> Split:
+            labels = suggests = y[start : start + count]
+            if start:
+                suggests = torch.tensor([derive_seed(self._style, start + row) % 10 for row in range(count)])
+                if self._kind == "one class":  # on every other image, or it would be too rare to matter
+                    suggests[::2] = shortcuts.marked_class(self._style)
+            images, masks = shortcuts.KINDS[self._kind](x[start : start + count], suggests, self._style)
+            return Split(images / 255, labels, masks)
+
+        splits = split(0, TRAINING), split(TRAINING, TESTING // 2), split(TRAINING + TESTING, TESTING)
+        return Task("mystery", DIGITS, *splits)
+
+    @cached_property
+    def task(self) -> Task:
+        truth = self._truth
+        return Task(
+            truth.name, truth.classes, *(replace(s, shortcut=None) for s in (truth.train, truth.val, truth.test))
+        )
+
+    @cached_property
+    def model(self) -> nn.Module:
+        unwatched = replace(self.task, val=self.task.val[:0])
+        return train(lesson_cnn(self.task, self._style), unwatched, steps=FOOLING, seed=self._style).model
+
+    def repair(self, feedback: Feedback, strategy: str = "Transplant", strength: float | None = None) -> Run:
+        """The run that grading will replay. `strategy` is a name from the Lab's menu, or two joined by " + "."""
+        if (used := self._masks_in(feedback)) > BUDGET:
+            raise ValueError(f"{used} images have masks, and the budget is {BUDGET}. Clear some.")
+        chosen = Menu(self.task, (), (), ()).strategy(_names(strategy), strength) if used else None
+        feedback = feedback if chosen else feedback.without_masks()
+        return train(self.model, replace(self.task, val=self.task.val[:0]), feedback, chosen, steps=REPAIRING)
+
+    def hand_in(
+        self,
+        feedback: Feedback,
+        kind: str,
+        *,
+        strategy: str = "Transplant",
+        strength: float | None = None,
+        notes: str = "",
+        folder: PathLike = ".",
+    ) -> Path:
+        """Save your masks, settings, answers and exercise results as one file of plain data, and return its path."""
+        kind = one_of("kind", " ".join(str(kind).lower().replace("_", " ").split()), self.kinds)
+        if (used := self._masks_in(feedback)) > BUDGET:
+            raise ValueError(f"{used} images have masks, and the budget is {BUDGET}. Clear some.")
+        Menu(self.task, (), (), ()).strategy(_names(strategy), strength)  # so that a wrong name shows now
+        work = hand_ins.HandIn(
+            self.student, self.course, self.task.fingerprint, dict(feedback), strategy,
+            None if strength is None else float(strength), kind, str(notes), progress.read(),
+        )  # fmt: skip
+        return hand_ins.write(work, folder)
+
+    def _masks_in(self, feedback: Feedback) -> int:
+        if not isinstance(feedback, Feedback):
+            raise TypeError(f"Expected feedback, such as lab.feedback, not {type(feedback).__name__}.")
+        feedback.check_fits(self.task)
+        return len({*feedback.masked("wrong"), *feedback.masked("right")})
+
+    def accuracy(self, run: Run | nn.Module) -> float:
+        return metrics.accuracy(run, self.task.test)
+
+    def __repr__(self) -> str:
+        return f"Mystery(for {self.student!r}, with a budget of {BUDGET} masks)"
+
+
+def _names(strategy: str) -> list[str]:
+    if not isinstance(strategy, str) or strategy.count(" + ") > 1:
+        raise ValueError(f'Give the strategy by its name in the Lab, such as "RRR" or "CE + RRR", not {strategy!r}.')
+    return strategy.split(" + ")

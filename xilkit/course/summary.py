@@ -1,0 +1,50 @@
+"""A class's results on one page, to show in the next lecture. It names no student, except in a file's name."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from html import escape
+from statistics import median
+from typing import Any
+
+from xilkit.course.hand_ins import HandIn
+from xilkit.course.shortcuts import KINDS
+from xilkit.pages import page as whole_page
+
+
+def page(rows: list[dict[str, Any]], works: list[HandIn], problems: list[str]) -> str:
+    points = Counter(row["points"] for row in rows)
+    parts = [f"<p>{len(rows)} students. Two points: {points[2]}. One: {points[1]}. None: {points[0]}.</p>"]
+    head = ["Shortcut", "Students", "Named it", "Repair point", "Median accuracy before", "and after", "Mistaken for"]
+    by_kind = {kind: [row for row in rows if row["shortcut"] == kind] for kind in KINDS}
+    parts += ["<h2>Mysteries, replayed</h2>", _table(head, [_of_kind(*each) for each in by_kind.items() if each[1]])]
+    if exercises := sorted({key for work in works for key in work.exercises})[:40]:
+        states = {
+            "Passed": "passed",
+            "Passed after seeing the solution": "passed after seeing the solution",
+            "Tried": "tried",
+        }
+        counts = [
+            [name, *(sum(work.exercises.get(key) == state for work in works) for key in exercises)]
+            for name, state in states.items()
+        ]
+        parts += ["<h2>Exercises, self-reported</h2>", _table(["", *(key[:8] for key in exercises)], counts)]
+    if problems:
+        parts += ["<h2>Not graded</h2><ul>", *(f"<li>{escape(problem)}</li>" for problem in problems), "</ul>"]
+    return whole_page("Class summary", parts)
+
+
+def _of_kind(kind: str, rows: list[dict[str, Any]]) -> list[Any]:
+    def middle(column: str) -> str:
+        values = [row[column] for row in rows if column in row]
+        return f"{median(values):.0f}%" if values else "–"
+
+    wrong = Counter(row["answer"][:30] for row in rows if not row["diagnosis_point"])
+    earned = [sum(row[column] for row in rows) for column in ("diagnosis_point", "repair_point")]
+    mistaken = ", ".join(f"{answer} ({count})" for answer, count in wrong.most_common(3))
+    return [kind, len(rows), *earned, middle("accuracy_before"), middle("accuracy_after"), mistaken]
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    lines = ["".join(f"<th scope='col'>{escape(cell)}</th>" for cell in head)]
+    lines += ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
+    return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
