@@ -11,10 +11,10 @@
 # one corner. Lesson 01 is about that square.
 
 # %%
-# NBVAL_CHECK_OUTPUT
 import xilkit as xk
 
 task = xk.datasets.decoy_mnist()
+assert task.train.x.shape == (10_000, 1, 28, 28)
 task
 
 # %%

@@ -4,6 +4,7 @@
 # **You will** find out why a model with near-perfect training accuracy fails, paint five masks that tell it what to
 # ignore, and check that this repaired it.
 # **You need** basic PyTorch. **It takes** 20 minutes.
+# The exercises add 8.
 #
 # Run the cells in order with Shift+Enter, and answer each **Predict** before you go on. Cells with `assert` check
 # that what the text claims is true on your machine.

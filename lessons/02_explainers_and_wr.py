@@ -2,7 +2,8 @@
 # # 02 · Three explainers, and what wr hides
 #
 # **You will** see how three explainers work and where they disagree, write the wrong-reason score wr, and fool it.
-# **You need** lesson 01. **It takes** 25 minutes.
+# **You need** lesson 01. **It takes** 20 minutes.
+# The exercises add 13.
 #
 # ## One model, three stories
 
@@ -102,7 +103,7 @@ print("negative:", of_negative)
 assert 28 < of_noise.wr < 40 and of_negative.wr == 0 and of_negative.mass > 60
 
 # %% [markdown]
-# Noise scores about 34, not far from the cheating model's gradient. So wr means little without its **chance level**,
+# Noise scores about a third, not far from the cheating model's gradient. So wr means little without its **chance level**,
 # the share of *all* pixels above the threshold. And the negative maps score a perfect 0, which is why xilkit also
 # prints the **mass**: the share of absolute attribution in the mask. The square covers 2% of the image.
 #

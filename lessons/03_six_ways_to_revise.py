@@ -2,7 +2,8 @@
 # # 03 · Six ways to revise a model
 #
 # **You will** write RRR, compare the six published strategies, and mix new ones.
-# **You need** lessons 01 and 02. **It takes** 35 minutes, two of them for training.
+# **You need** lessons 01 and 02. **It takes** 30 minutes, two of them for training.
+# The exercises add 13.
 #
 # In this lesson a simulated teacher gives two masks for every image: $M$, what to ignore, and $R$, where to look.
 

@@ -3,6 +3,7 @@
 #
 # **You will** run Select, Explain, Obtain and Revise in rounds, and find out what to spend a teacher's time on.
 # **You need** lessons 01 and 03. **It takes** 30 minutes, two of them for training.
+# The exercises add 13.
 #
 # Digits are repaired too easily to tell good questions from bad ones, so we move to clothes. They are harder to tell
 # apart, and the model leans on the square even more.

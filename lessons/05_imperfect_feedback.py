@@ -4,6 +4,7 @@
 # **You will** find out what each strategy does with a careless teacher, few masks, a late start and a wrong λ, and
 # test an explanation for a puzzling published result.
 # **You need** lessons 01 and 03. **It takes** 30 minutes, one of them for training.
+# The exercises add 11.
 #
 # These four experiments have over 400 runs. Sections marked **Live** train a few of them here. Sections marked
 # **Stored** load the rest from results that `xilkit bench` made, and that come with the package. Each run has 250 steps.

@@ -7,6 +7,7 @@
 #
 # **You will** catch a shortcut that nobody planted and that accuracy does not reveal, measure it, and remove it.
 # **You need** lessons 01 and 03, and a network the first time. **It takes** 35 minutes, two of them for training.
+# The exercises add 14.
 #
 # ## The data
 # The pictures belong to the [ISIC Archive](https://www.isic-archive.com), and do not come with xilkit. If you do not

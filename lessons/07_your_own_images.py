@@ -4,6 +4,7 @@
 # **You will** take a folder of pictures through all four steps, with no true masks and no clean test set, and take the
 # repaired model away with you.
 # **You need** lesson 01. **It takes** 30 minutes, one of them for training.
+# The exercises add 10.
 #
 # ## A folder
 # Put each class's pictures into a folder of its own, or keep them together beside a CSV file of names and labels. Until

@@ -4,6 +4,7 @@
 # **You will** train text models with and without human rationales, tell a *convincing* explanation from a *faithful*
 # one, and repair a text model with a few clicks.
 # **You need** lesson 01, and a network the first time. **It takes** 35 minutes, two of them for training.
+# The exercises add 16.
 #
 # ## Reviews, and the reasons for their labels
 # Pang and Lee collected 2,000 film reviews. Zaidan, Eisner and Piatko's annotators then marked the passages that show

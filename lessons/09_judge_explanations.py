@@ -4,6 +4,7 @@
 # **You will** be a judge in the study of Strout, Zhang and Mooney (2019), pool the votes of a class, and see what the
 # result can and cannot show.
 # **You need** lesson 08. **It takes** 35 minutes, one of them for training.
+# The exercises add 12.
 #
 # ## The question
 # RA-CNN's sentences agree with the annotators' more often than AT-CNN's do. But it was trained to, and a sentence that

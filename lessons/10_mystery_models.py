@@ -2,7 +2,8 @@
 # # 10 · A mystery model
 #
 # **You will** investigate a model whose shortcut nobody tells you, remove it with at most 12 masks, and hand in your work.
-# **You need** lessons 01 and 07. **It takes** 45 minutes, two of them for training.
+# **You need** lessons 01 and 07. **It takes** 35 minutes, one of them for training.
+# The exercises add 9.
 #
 # ## The suspects
 # Your id picks one of seven cases. Each varies from student to student.

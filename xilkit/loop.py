@@ -9,11 +9,11 @@ from torch import Tensor
 from xilkit import metrics
 from xilkit.checks import whole_number
 from xilkit.datasets.task import Task
-from xilkit.explain import input_gradient
 from xilkit.obtain import Feedback, Teacher
 from xilkit.revise import Strategy, Transplant
 from xilkit.revise.base import usable
 from xilkit.run import Run
+from xilkit.scores import EXPLAINERS
 from xilkit.select import Selector, random
 from xilkit.training import train
 
@@ -44,7 +44,7 @@ def xil(
     task: Task,
     *,
     select: Selector = random,
-    explain: Callable[..., Tensor] = input_gradient,
+    explain: Callable[..., Tensor] | None = None,
     obtain: Obtain = Teacher(),  # noqa: B008 (it is frozen)
     revise: Strategy | None = Transplant(),  # noqa: B008 (it has no state)
     rounds: int = 3,
@@ -56,7 +56,9 @@ def xil(
 
     `obtain(task, indices, predictions, maps)` returns Feedback, or None to end the loop. With `revise=None`,
     only its labels are used: plain active learning. Further arguments, such as `steps`, go to `train`.
+    The default explainer is the input gradient, or for text the sentence weights.
     """
+    explain = explain or EXPLAINERS[task.kind][0]
     feedback = Feedback(task)
     seen: list[int] = []
     for number in range(1, whole_number("rounds", rounds) + 1):

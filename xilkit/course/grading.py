@@ -64,7 +64,8 @@ def grade(folder: PathLike, *, course: str = "", output: PathLike | None = None,
 
 def _collect(source: Path, course: str) -> tuple[list[tuple[HandIn, str]], list[str]]:
     """Each student's latest hand-in with its file's name, and what is wrong with the other files."""
-    submissions, found = Submissions(), {}
+    submissions = Submissions()
+    found: dict[str, list[tuple[HandIn, str]]] = {}
     for path, name in submissions.files(source):
         if path.name == SUMMARY or (path.name.startswith("gradebook") and path.suffix == ".csv"):
             continue

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from skimage import color, measure, morphology, segmentation
+from skimage import color, measure, segmentation
+from skimage.morphology import convex_hull_image, opening
 from torch import Tensor
 
 SIZE = (72, 96)  # the search runs on a small copy
@@ -30,7 +31,7 @@ def find_stickers(image: Tensor) -> Tensor:
     for number in range(1, regions.max() + 1):
         region = regions == number
         if AREA[0] <= region.mean() <= AREA[1] and _touches_border(region) and not _is_glare(lab[region]):
-            disc = morphology.convex_hull_image(region)  # with whatever is printed on it
+            disc = convex_hull_image(region)  # with whatever is printed on it
             if region.sum() >= ROUNDNESS * disc.sum() and _sharpness(lab, disc) >= SHARPNESS:
                 found, largest = found | ndimage.binary_dilation(disc), max(largest, disc.mean())
     found &= largest >= CERTAIN
@@ -50,7 +51,7 @@ def _unlike_skin(lab: np.ndarray) -> np.ndarray:
         return (colours[..., 0] > DARKEST) & (np.linalg.norm((colours - skin)[..., 1:], axis=2) > UNLIKE_SKIN)
 
     # A superpixel can straddle the edge, so there the pixels decide.
-    return morphology.opening(ndimage.binary_dilation(unlike(means), iterations=2) & unlike(lab))
+    return opening(ndimage.binary_dilation(unlike(means), iterations=2) & unlike(lab))
 
 
 def _touches_border(region: np.ndarray) -> bool:

@@ -17,7 +17,7 @@ def _read(trace: Trace) -> tuple[Packed, Tensor, Tensor]:
     model: Any = trace.model.module
     x: Any = trace.x
     if not hasattr(model, "read"):
-        raise ValueError("Sentences can be explained only in an xk.models.TextModel, which says how it weighs them.")
+        raise ValueError("Sentences can be explained only in xilkit's text models, which say how they weigh them.")
     batch = x.packed(trace.model.device)
     return batch, *model.read(batch, len(x))
 

@@ -30,7 +30,7 @@ class Trace:
         self.training = training
         self.has_run = False
         self._recurring = (
-            not to_pixels and model.stem is not None and model.last_convolution in model.stem.rest.modules()
+            not to_pixels and model.stem is not None and model.last_convolution in list(model.stem.rest.modules())
         )
         self._y = y
 

@@ -3,10 +3,9 @@
 from xilkit.models.linear_text import rationale_vote, tfidf
 from xilkit.models.pretrained import resnet18, vgg16
 from xilkit.models.small import fooled, lesson_cnn, mlp, paper_cnn
-from xilkit.models.text import TextModel, at_cnn, doc_cnn, ra_cnn
+from xilkit.models.text import at_cnn, doc_cnn, ra_cnn
 
 __all__ = [
-    "TextModel",
     "at_cnn",
     "doc_cnn",
     "fooled",

@@ -1,5 +1,6 @@
 """A vector for each word of a task: from a language model's input table, from a file, or at random."""
 
+import os
 import re
 import warnings
 from functools import lru_cache
@@ -30,7 +31,7 @@ def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
     vectors[met] = torch.randn(len(met), SIZE, generator=generator(seed, "embeddings")) * SPREAD / 2
     if source is not None:
         try:
-            pretrained, found = _pretrained(x.corpus, source)
+            pretrained, found = _pretrained(x.corpus, os.fspath(source))
             vectors[found] = pretrained
         except ConnectionError as error:
             if source != MINILM:
@@ -41,7 +42,7 @@ def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
 
 
 @lru_cache(maxsize=1)
-def _pretrained(corpus: Corpus, source: PathLike) -> tuple[Tensor, Tensor]:
+def _pretrained(corpus: Corpus, source: str) -> tuple[Tensor, Tensor]:
     words = list(corpus.vocabulary)
     if Path(source).expanduser().is_file() or Path(source).suffix in (".txt", ".bin", ".vec", ".gz"):
         from xilkit.models import word_vectors

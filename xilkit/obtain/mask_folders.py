@@ -4,9 +4,7 @@ import base64
 import json
 import posixpath
 import re
-import unicodedata
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from xilkit.checks import one_of
-from xilkit.datasets.photos import JUNK, pictures_in, upright_size
+from xilkit.datasets.photos import JUNK, pictures_in
 from xilkit.datasets.task import Task
 from xilkit.files import PathLike
 from xilkit.obtain.annotations import Drawing, read_drawings
 from xilkit.obtain.feedback import KINDS, Feedback
 from xilkit.obtain.masks import MAX_PIXELS, read_mask, read_note, resize_mask, write_mask
+from xilkit.obtain.picture_names import PictureNames, folded, stem_of
 
-ENDING = re.compile(r"[-_. ](masks?|segmentation|seg|labels?|gt)$", re.IGNORECASE)
 USUAL_LABELS = {"wrong": "wrong", "ignore": "wrong", "ignore this": "wrong", "right": "right", "look here": "right"}
 
 Labels = str | Iterable[str] | None
@@ -35,7 +33,7 @@ def write_masks(feedback: Feedback, folder: PathLike) -> Path:
 
     Each has its picture's name and upright size, or else the image's index and the task's size.
     """
-    folder, task, pictures = Path(folder).expanduser(), feedback.task, _Pictures(feedback.task)
+    folder, task, pictures = Path(folder).expanduser(), feedback.task, PictureNames(feedback.task)
     if task.folder is not None and folder.resolve().is_relative_to(task.folder.resolve()):
         raise ValueError(f"{folder} is in the task's folder, where masks would be taken for pictures. Choose another.")
     earlier = [folder / name for name in pictures_in(folder)] if folder.exists() else []
@@ -57,9 +55,9 @@ def write_masks(feedback: Feedback, folder: PathLike) -> Path:
                 written.append(folder / kind / f"{pictures.mask_name(index)}.png")
                 large = resize_mask(mask, size) if size[0] * size[1] <= MAX_PIXELS else mask
                 write_mask(large, written[-1], json.dumps(note))
-    alike = {_fold(str(file)): file for file in written}
+    alike = {folded(str(file)): file for file in written}
     for file in set(earlier) - set(written):
-        if not ((new := alike.get(_fold(str(file)))) and new.samefile(file)):  # some disks ignore letter case
+        if not ((new := alike.get(folded(str(file)))) and new.samefile(file)):  # some disks ignore letter case
             file.unlink()
     for kind in KINDS:
         (folder / kind).mkdir(parents=True, exist_ok=True)
@@ -81,7 +79,7 @@ def read_masks(
     wrong, right: the LabelMe labels or COCO categories that mean each; all others are left out
     ink:          "dark" or "light": which pixels are marked, in pictures that are mostly white
     """
-    path, pictures = Path(path).expanduser(), _Pictures(task)
+    path, pictures = Path(path).expanduser(), PictureNames(task)
     if kind is not None:
         one_of("kind", kind, KINDS)
     if not path.exists():
@@ -122,17 +120,17 @@ def _json_files(path: Path) -> list[Path]:
     return sorted(file for file in ([path] if path.is_file() else below) if file.suffix.lower() == ".json")
 
 
-def _from_pictures(pictures: "_Pictures", path: Path, kind: str | None, ink: str | None) -> Iterator[Found]:
+def _from_pictures(pictures: PictureNames, path: Path, kind: str | None, ink: str | None) -> Iterator[Found]:
     folder, names = (path.parent, [path.name]) if path.is_file() else (path, pictures_in(path))
     if not names and not all((folder / each).is_dir() for each in KINDS):
         raise ValueError(f"{path} holds no mask pictures, LabelMe files or COCO files.")
-    if kind is None and _fold(folder.name) in KINDS and _fold(folder.name) not in pictures.folders:
-        kind = _fold(folder.name)
+    if kind is None and folded(folder.name) in KINDS and folded(folder.name) not in pictures.folders:
+        kind = folded(folder.name)
     for name in names:
-        file, stem, meant = folder / name, _stem(name), kind or "wrong"
+        file, stem, meant = folder / name, stem_of(name), kind or "wrong"
         top, _, rest = stem.partition("/")
-        if rest and _fold(top) in KINDS and not pictures.has(stem):  # "right" may also be the name of a class
-            stem, meant = rest, _fold(top)
+        if rest and folded(top) in KINDS and not pictures.has(stem):  # "right" may also be the name of a class
+            stem, meant = rest, folded(top)
         index = pictures.find(stem, file)
         if index is None:
             yield None, meant, None, {}
@@ -159,7 +157,7 @@ def _read_picture(file: Path, ink: str | None = None) -> tuple[np.ndarray, dict[
     return mask, note | ({"exact": exact} if np.array_equal(resize_mask(exact, mask.shape), mask) else {})
 
 
-def _from_drawings(pictures: "_Pictures", drawings: list[Drawing], meanings: dict[str, str]) -> Iterator[Found]:
+def _from_drawings(pictures: PictureNames, drawings: list[Drawing], meanings: dict[str, str]) -> Iterator[Found]:
     for drawing in drawings:
         for kind in KINDS:
             if not (shapes := [shape for shape in drawing.shapes if meanings.get(_label(shape.label)) == kind]):
@@ -195,106 +193,5 @@ def _meanings(path: Path, drawings: list[Drawing], kind: str | None, wrong: Labe
     return meanings
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
-
-
 def _label(text: str) -> str:
-    return " ".join(re.split(r"[\s_-]+", _fold(str(text)).strip()))
-
-
-def _stem(name: str) -> str:
-    return posixpath.splitext(name)[0]
-
-
-class _Pictures:
-    """A task's pictures by the names that masks may give them. Those for training come first."""
-
-    def __init__(self, task: Task) -> None:
-        self.task, self.shape = task, task.shape[1:]
-        self.names = [str(index) for index in range(len(task.train))]
-        if task.train.names is not None:
-            self.names = [*task.train.names, *(task.val.names or ()), *(task.test.names or ())]
-        self.folders = {part for name in self.names for part in _fold(name).split("/")[:-1]}
-        self.exact: dict[str, int] = {}
-        self.whole: dict[str, set[str]] = defaultdict(set)  # cats/a.jpg and cats/a
-        self.tails: dict[str, set[str]] = defaultdict(set)  # a.jpg and a
-        for index, name in enumerate(self.names):
-            self.exact.setdefault(name, index)
-            for key in (_fold(name), _fold(_stem(name))):
-                self.whole[key].add(name)
-                while key := key.partition("/")[2]:
-                    self.tails[key].add(name)
-
-    def has(self, stem: str) -> bool:
-        return _fold(stem) in self.whole or _fold(ENDING.sub("", stem)) in self.whole
-
-    def mask_name(self, index: int) -> str:
-        name = self.names[index]
-        return _stem(name) if len(self.whole[_fold(_stem(name))]) == 1 else name
-
-    def find(self, name: str, where: object, suffixed: bool = False) -> int | None:
-        """The index of the training picture that is meant, or None for a validation or test picture."""
-        if self.task.train.names is None:
-            name = re.sub(r"\b0+(?=\d)", "", name)
-        spellings = [name, _stem(name)] if suffixed else [name, ENDING.sub("", name)]
-        matches = next(filter(None, map(self._matches, spellings)), [])
-        if not matches:
-            raise ValueError(
-                f"{where} matches no picture of the task, whose names are such as {self.names[0]!r}. "
-                "Rename it or take it out."
-            )
-        if len(matches) > 1:
-            raise ValueError(
-                f"{where} matches {len(matches):,} pictures, such as {matches[0]} and {matches[1]}. "
-                f"Give it the whole name of one, with its folders, such as {matches[0]}{'' if suffixed else '.png'}."
-            )
-        index = self.exact[matches[0]]
-        return index if index < len(self.task.train) else None
-
-    def _matches(self, name: str) -> list[str]:
-        """The pictures that share the longest end of the path."""
-        parts = name.split("/")
-        for start in range(len(parts)):
-            tail, above = "/".join(parts[start:]), _fold(parts[start - 1]) if start else ""
-            names = {tail} if tail in self.exact else self.whole.get(_fold(tail)) or self.tails.get(_fold(tail), set())
-            if above in self.folders:  # dogs/7 is not cats/7
-                names = {each for each in names if above in _fold(each).split("/")[:-1]}
-            if names:
-                return sorted(names)
-        return []
-
-    def size(self, index: int) -> tuple[int, int]:
-        """(H, W) of the upright original."""
-        if self.task.folder is None or self.task.train.names is None:
-            return self.shape
-        return upright_size(self.task.folder / self.names[index])
-
-    def check_size(self, index: int, size: tuple[int, ...], where: object) -> None:
-        (height, width), (full_height, full_width) = size, self.size(index)
-
-        def fits(height: int, width: int) -> bool:  # resizing may have rounded a side
-            return abs(height * full_width - width * full_height) <= max(full_height, full_width)
-
-        turned = height != width and (width, height) == (full_height, full_width)
-        if not turned and (fits(height, width) or size == self.shape):
-            return
-        sizes = f"{where} is {width}×{height}, but the picture {self.names[index]} is {full_width}×{full_height}"
-        if fits(width, height):
-            raise ValueError(
-                f"{sizes}: the sides are swapped. Did the tool ignore the picture's EXIF rotation? "
-                "Draw the mask on the upright picture."
-            )
-        raise ValueError(
-            f"{sizes}, which is another aspect ratio. A mask must cover the whole picture, at any scale, "
-            f"or have the task's size, {self.shape[1]}×{self.shape[0]}."
-        )
-
-    def check_same_images(self, note: dict[str, Any], file: Path) -> None:
-        if "fingerprint" in note and note["fingerprint"] != self.task.fingerprint:
-            mine, theirs = self.task.name, note.get("task")
-            if f"{theirs} without decoy" != mine and f"{mine} without decoy" != theirs:
-                raise ValueError(
-                    f"{file} is about other images ({theirs}) than the task's ({mine}). "
-                    "Were they loaded with another seed or size?"
-                )
+    return " ".join(re.split(r"[\s_-]+", folded(str(text)).strip()))
