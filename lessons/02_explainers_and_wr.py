@@ -43,7 +43,8 @@ assert (g - ours).norm() < 0.05 * g.norm()
 # Run `xk.explain.gradcam.function??` to read the source.
 #
 # **Predict:** is a positive gradient evidence *for* the predicted digit? We write an explainer of our own, the
-# gradient of the predicted logit, and compare.
+# gradient of the predicted logit, and compare. It gets a `trace`, the record of one pass through the model:
+# `trace.score` is that logit, and `trace.gradient` differentiates by the pixels.
 
 
 # %%
@@ -64,7 +65,8 @@ xk.plots.explanations(fooled, x[:8], [xk.explain.input_gradient, logit_gradient]
 # so does the sum. Read this map's magnitude, not its sign.
 #
 # ## Write wr
-# Nobody can look at thousands of maps, so Friedrich et al. count. Given maps, and masks of the shortcut:
+# Nobody can look at thousands of maps, so Friedrich et al. (*A Typology for Exploring the Mitigation of Shortcut
+# Behavior*) count. Given maps, and masks of the shortcut:
 #
 # 1. Keep the positive values, and scale each map to [0, 1].
 # 2. Take the mean over all pixels of all maps as a threshold.
@@ -108,6 +110,7 @@ assert 28 < of_noise.wr < 40 and of_negative.wr == 0 and of_negative.mass > 60
 # prints the **mass**: the share of absolute attribution in the mask. The square covers 2% of the image.
 #
 # There is a worse case. RRR-G trains a model to keep its GradCAM off the square, and here it gets a mask for every image.
+# (`balance=1` makes its penalty start as large as the usual loss.)
 #
 # **Predict:** if its wr under GradCAM falls to almost 0, has it stopped cheating?
 
@@ -123,7 +126,8 @@ assert row["wr_GradCAM"] < 5 and row["flip_rate"] > 20 and row["wr_LIME"] > 40
 # trained on can no longer serve as the judge.*
 #
 # ## A fourth opinion
-# Any explainer from [Captum](https://captum.ai) can be shown and scored too.
+# Any explainer from [Captum](https://captum.ai) can be shown and scored too. Beside it is *contextual decomposition*,
+# which follows a part of the image through the layers.
 
 # %%
 from captum.attr import IntegratedGradients

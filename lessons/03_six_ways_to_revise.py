@@ -49,10 +49,10 @@ xk.revise.typology()
 # |---|---|---|
 # | RRR | $\sum (M g)^2$ | No input gradient under the mask |
 # | RRR-G | $\sum (M \hat C)^2$ | No GradCAM under the mask; $\hat C$ is scaled to [0, 1] |
-# | RBR | $\sum (M h g)^2$ | As RRR, weighted by $h$: how much a pixel pulls on the weights |
-# | CDEP | $\sum_k \lvert \beta_k \rvert$ | Follow the masked pixels through the layers; their part $\beta$ of each logit should be 0 |
-# | HINT | $\sum (\hat C - R)^2$ | A reward: GradCAM should look like the digit |
-# | CE | No loss | Counterexamples: copies with the masked pixels changed and the label kept |
+# | RBR | $\sum (M h g)^2$ | Right for better reasons: as RRR, weighted by $h$: how much a pixel pulls on the weights |
+# | CDEP | $\sum_k \lvert \beta_k \rvert$ | Contextual decomposition explanation penalisation: the masked pixels' part $\beta$ of each logit should be 0 |
+# | HINT | $\sum (\hat C - R)^2$ | Human importance-aware network tuning, a reward: GradCAM should look like the digit |
+# | CE | No loss | Counterexamples (not cross-entropy): copies with the masked pixels changed and the label kept |
 #
 # **Predict:** which two will do worst? Lesson 02 has a clue. Each gets 300 steps from scratch.
 
@@ -101,7 +101,7 @@ assert result.table.loc["RRR", "wr_gradient"] < 5 and result.table.loc["RRR-G", 
 @xk.explain.explainer
 def local_cam(trace):
     """GradCAM with each place's own gradient, and with its sign."""
-    features = trace.features()
+    features = trace.features()  # (N, channels, h, w), from the last convolution
     return (trace.gradient(trace.score, features) * features).sum(dim=1, keepdim=True)
 
 

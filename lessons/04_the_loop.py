@@ -22,7 +22,7 @@ print(f"validation accuracy: {start:.1f}%")
 xk.plots.images(task.train.x[:10], [task.classes[y] for y in task.train.y[:10]])
 
 # %% [markdown]
-# We are about to choose between settings, so all scores here are on the *validation* images. Choosing on the test
+# We are about to choose between settings, so all scores in the code are on the *validation* images. Choosing on the test
 # images would make the final score too kind.
 #
 # ## The loop
@@ -128,6 +128,7 @@ pd.Series(reached, name="validation accuracy").round(1).to_frame()
 # ## Be the teacher
 # The Lab has the same selectors, at the top of *Select*, and counts your rounds below the strip. Choose *clusters*,
 # paint two images, train, and press › for the new model's questions. How few masks bring the validation curve to 80%?
+# Unlike `xil`, the Lab begins each run at the starting model. Its table shows test accuracy, so steer by the curve.
 
 # %%
 xk.Lab(task, file="lesson04.xilkit")

@@ -89,8 +89,8 @@ xk.plots.images(examples, [f"says {task.classes[y]}" for y in xk.metrics.predict
 # The same cancers, and most are now called benign.
 #
 # ## Teach it
-# Choose **Fill** and click a sticker; *Reach* sets how far the fill spreads, and + zooms in. Set the selector to
-# *clusters* or turn the pages to find more. Paint about ten, **of different colours**, and press Train.
+# Choose **Fill** and click a sticker; *Reach* sets how far the fill spreads, and the + button zooms in. Set the
+# selector to *clusters* or turn the pages to find more. Paint about ten, **of different colours**, and press Train.
 
 # %%
 lab = xk.Lab(task, plain, file="lesson06.xilkit")

@@ -8,8 +8,8 @@
 #
 # ## A folder
 # Put each class's pictures into a folder of its own, or keep them together beside a CSV file of names and labels. Until
-# you have yours, this cell makes up a shop's coats and pullovers. **To use your own, change `folder`**, and delete the
-# `assert` lines, which are about the shop.
+# you have yours, this cell makes up a shop's coats and pullovers. **To use your own, change `folder`**, paint in the
+# Lab, and delete the `assert` lines, which are about the shop.
 
 # %%
 import xilkit as xk
@@ -25,7 +25,8 @@ xk.plots.images(task.train.x[:12], [task.classes[y] for y in task.train.y[:12]])
 #
 # ## A model
 # Any `nn.Module` will do if it maps images in [0, 1] to logits. Here is one that knows nothing of xilkit. On real
-# photographs, the pretrained `xk.models.resnet18(task)` will do far better.
+# photographs, the pretrained `xk.models.resnet18(task)` will do far better. The figure has one picture for each cluster
+# of similar explanations.
 
 # %%
 import torch
@@ -56,7 +57,7 @@ xk.plots.explanations(plain, task.train.x[xk.select.clusters(plain, task, 6)])
 #
 # ## Paint, and test your suspicion
 # Choose **Fill**, click about eight badges, and press **Paste test** under *Compare*. It puts what you painted onto test
-# pictures of the other classes, and shows the recall that is lost. Then press Train.
+# pictures of the other classes, and shows the fall in *recall*, the share of them that the model gets right. Then press Train.
 
 # %%
 lab = xk.Lab(task, plain, file="lesson07.xilkit")
@@ -76,6 +77,7 @@ for index, image in enumerate(task.train.x[:80]):
     red = image[0] - image[1]
     if red.max() > 0.6 and len(masks) < 16:
         masks[index] = xk.obtain.region_at(image, *divmod(int(red.argmax()), red.shape[1]), reach=25)
+# With your own pictures: masks = {index: lab.feedback[index].wrong for index in lab.feedback.masked("wrong")}
 
 teaching, testing = xk.Feedback(task), xk.Feedback(task)
 for number, (index, mask) in enumerate(masks.items()):

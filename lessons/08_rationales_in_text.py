@@ -49,7 +49,7 @@ assert precision["RA-CNN"] > precision["AT-CNN"] + 3 and precision["RA-CNN"] > t
 
 # %% [markdown]
 # The two that had rationales come out ahead, and the linear one is no worse than the network. With 200 reviews, though,
-# one accuracy is uncertain by four points either way; `docs/text.md` has nine folds.
+# one accuracy is uncertain by four points either way; `docs/benchmarks.md` has nine folds.
 #
 # ## Convincing
 # **Precision@3** is the share of a model's top three sentences that the annotator marked too. Mind the two lines in the

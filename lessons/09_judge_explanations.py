@@ -11,22 +11,24 @@
 # nobody marked may still be a good reason. The direct test is to ask readers who do not know which model is which.
 #
 # ## Make the study
-# **In a class**, your instructor has done this: put their `study.json` into a folder `study` beside this notebook, and
-# the cell does nothing. **Alone**, you make a small one of 12 reviews.
+# **In a class**, your instructor has done this: put their `study.json` beside this notebook (on Colab, into the *Files*
+# pane) before you run the cell. **Alone**, you make a small one of 12 reviews.
 
 # %%
 from pathlib import Path
 
 import xilkit as xk
 
-if not Path("study/study.json").exists():
+folder = Path("." if Path("study.json").exists() else "my-study")
+if not (folder / "study.json").exists():
     reviews = xk.datasets.movie_reviews()
     runs = {
         "RA-CNN": xk.train(xk.models.ra_cnn(reviews), reviews, xk.obtain.oracle(reviews), xk.revise.Rationales()),
         "AT-CNN": xk.train(xk.models.at_cnn(reviews), reviews),
     }
-    xk.study.make(runs, reviews, "study", items=12)
-assert "CNN" not in Path("study/study.json").read_text(encoding="utf-8")
+    xk.study.make(runs, reviews, folder, items=12)
+assert "CNN" not in (folder / "study.json").read_text(encoding="utf-8")
+print("This is a study of your own, and not your class's." if folder.name else "This is the study that you were given.")
 
 # %% [markdown]
 # Four things keep it fair.
@@ -41,15 +43,15 @@ assert "CNN" not in Path("study/study.json").read_text(encoding="utf-8")
 # better support the label. Your votes are saved as you go. In a class, press *Download* and hand the file in.
 
 # %%
-xk.Judge("study/study.json")
+xk.Judge(folder / "study.json")
 
 # %% [markdown]
 # ## Count
 # An item is decided when two judges agree, so your votes alone decide nothing: send `study.json` to two friends, and put
-# their files into `study/votes`. An instructor runs `xilkit study tally study FOLDER`, which prints the same as this.
+# their files into `my-study/votes`. An instructor runs `xilkit study tally study FOLDER`, which prints the same as this.
 
 # %%
-xk.study.tally("study") if Path("study/key.json").exists() else "Your instructor has the key, and does the count."
+xk.study.tally(folder) if (folder / "key.json").exists() else "Your instructor has the key, and does the count."
 
 # %% [markdown]
 # ## What a full study looks like
@@ -68,10 +70,10 @@ gold = [Pair(("A made-up gold question.", "Right.", "Wrong."), "positive", (1,),
 
 
 def simulated(prefer, seed=0):
-    with tempfile.TemporaryDirectory() as folder:
-        xk.study.write_study(folder, ("first", "second"), pairs, gold, per_judge=166)
-        xk.study.simulate(folder, prefer=prefer, careless=1, seed=seed)
-        return xk.study.tally(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        xk.study.write_study(scratch, ("first", "second"), pairs, gold, per_judge=166)
+        xk.study.simulate(scratch, prefer=prefer, careless=1, seed=seed)
+        return xk.study.tally(scratch)
 
 
 dice = simulated(prefer=(1, 1, 1))

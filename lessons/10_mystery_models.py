@@ -2,7 +2,7 @@
 # # 10 · A mystery model
 #
 # **You will** investigate a model whose shortcut nobody tells you, remove it with at most 12 masks, and hand in your work.
-# **You need** lessons 01 and 07. **It takes** 35 minutes, one of them for training.
+# **You need** lesson 01. **It takes** 35 minutes, one of them for training.
 # The exercises add 9.
 #
 # ## The suspects
@@ -63,7 +63,7 @@ assert max(accuracy["fooled"], accuracy["with masks"]) < 50 and accuracy["on gre
 # colour, and keep the shape". A map cannot show the fault either: it lights up the digit, just as it should. The cure is
 # to change the data, by removing the colour or drawing it at random.
 
-# %% exercise="10.2"
+# %% exercise="10.1"
 
 # %% [markdown]
 # ## Your case
@@ -81,14 +81,16 @@ xk.plots.images(task.train.x[task.train.y[:200].argsort()[::5]])
 # These are sorted by class. Before you paint, write down your suspicion and how you could *test* it. Seeing a mark is no
 # proof: does it change with the class? Does the model's answer change with it?
 
-# %% exercise="10.1"
+# %% exercise="10.2"
 
 # %% [markdown]
-# Paint what you suspect, and press **Paste test** to see whether the model cares. Then train. A few hints:
+# Paint what you suspect, and press **Paste test**. That puts the pixels you painted onto test images of other classes:
+# if the share that the model gets right (its *recall*) falls, it cares about them. Then train. A few hints:
 #
 # - If the shortcut has one form for each class, a mask teaches only the form under it.
 # - Grading trains for 150 steps from this model, so set *Steps* to 150. It asks for 90% on the test images.
-# - If your case is `tint` or `none`, the right number of masks is 0.
+# - If your case is `tint` or `none`, the right number of masks is 0. To remove your trials, choose *painted* at the
+#   top of *Select*, and press *Clear* on each.
 
 # %%
 lab = xk.Lab(task, model, file=f"lesson10-{task.fingerprint[:6]}.xilkit")
@@ -104,20 +106,21 @@ lab
 # ```
 #
 # ## Hand in
-# This is the very run that grading will replay from your masks.
+# Grading repeats this run from your masks, on a computer that may round differently, so aim well above 90%. If you
+# chose another strategy or strength in the Lab, copy it here.
 
 # %%
-strategy = "Transplant"  # or another name from the Lab's menu
-print(f"{lab.feedback.describe()}: {case.accuracy(case.repair(lab.feedback, strategy)):.1f}% on the test images")
+settings = {"strategy": "Transplant", "strength": None}
+print(f"{lab.feedback.describe()}: {case.accuracy(case.repair(lab.feedback, **settings)):.1f}% on the test images")
 
 # %% [markdown]
 # Name the kind, say how you know, and run the cell. It saves your masks, settings and answers, and which exercises you
-# have passed in this folder. Hand in that file; on Colab, download it from the *Files* pane first.
+# have passed in this folder (on Colab, in this notebook). Hand in that file; on Colab, download it from the *Files* pane.
 
 # %%
 kind = ""  # one of case.kinds
 notes = "My evidence: "
-print(case.hand_in(lab.feedback, kind, strategy=strategy, notes=notes) if kind else "Name the kind first.")
+print(case.hand_in(lab.feedback, kind, notes=notes, **settings) if kind else "Name the kind first.")
 
 # %% [markdown]
 # ## What you learned

@@ -64,6 +64,18 @@ def test_a_hand_in_is_checked_before_it_is_saved():
     assert len(names) == 2 and all(path.parent == Path() for path in names)
 
 
+def test_a_student_is_warned_of_the_slips_that_cost_a_point():
+    with pytest.warns(UserWarning, match="your own id"):
+        nobody = xk.course.mystery("your id")
+    with pytest.raises(ValueError, match="your own id"):
+        nobody.hand_in(xk.Feedback(nobody.task), "none")
+    case = student_with("square")
+    with pytest.warns(UserWarning, match="'tint' takes no masks, and you have 2"):
+        case.hand_in(careful(case, 2), "tint")
+    with pytest.warns(UserWarning, match="'square' takes masks, and you have none"):
+        assert case.hand_in(xk.Feedback(case.task), "square").exists()
+
+
 def test_the_sample_of_version_1_still_opens_and_fits_its_mystery():
     work = hand_ins.read(SAMPLE.read_bytes())
     case = xk.course.mystery(work.student, work.course)
@@ -86,8 +98,9 @@ def test_a_class_is_graded_and_each_bad_file_is_named(capsys):
     work = hand_ins.read(greedy.hand_in(careful(greedy), "texture").read_bytes())
     work.corrections.update(careful(greedy, 13))
     hand_ins.write(work, "class")
-    other = xk.course.mystery("s1", "last year")
-    other.hand_in(xk.Feedback(other.task), "none", folder="class/other")
+    other = xk.course.mystery("forgetful", "last year")
+    for case in (other, xk.course.mystery(good.student, "last year")):  # the second is later, but must not count
+        case.hand_in(xk.Feedback(case.task), "none", folder="class/other")
     Path("class/cut.json").write_bytes(early.read_bytes()[:-20])
     Path("class/huge.json").write_bytes(b" " * 1_000_001)
     Path("class/newer.json").write_text(json.dumps(json.loads(early.read_bytes()) | {"version": 2}))
@@ -108,6 +121,7 @@ def test_a_class_is_graded_and_each_bad_file_is_named(capsys):
     with open("class/grades/gradebook.csv", encoding="utf-8-sig") as file:
         rows = {row["student"]: row for row in csv.DictReader(file)}
     points = {good.student: "2", lazy.student: "1", f"'{tinted.student}": "2", greedy.student: "1"}
+    assert "Made for the course 'last year', not ''" in rows.pop("forgetful")["remark"]
     assert {student: row["points"] for student, row in rows.items()} == points and said.count("Not graded") == 6
     assert (
         float(rows[good.student]["accuracy_after"]) >= mysteries.REPAIRED > float(rows[good.student]["accuracy_before"])
@@ -117,4 +131,5 @@ def test_a_class_is_graded_and_each_bad_file_is_named(capsys):
     )
     assert "budget is 12" in rows[greedy.student]["remark"]
     page = Path("class/grades/summary.html").read_text(encoding="utf-8")
-    assert "Two points: 2. One: 2." in page and "self-reported" in page and "<i>" not in page
+    assert "5 students" in page and "One: 2." in page and "self-reported" in page and "hand-in.json" not in page
+    assert len(Path("class/grades/problems.txt").read_text(encoding="utf-8").splitlines()) == 6

@@ -192,6 +192,14 @@ def test_repeated_and_partial_files_count_once_and_the_later_answer_wins(folder)
     assert len(tally(folder).judges) == 1 and "different names" in repr(tally(folder))
 
 
+def test_a_shared_number_and_a_study_handed_in_as_votes_are_reported(folder):
+    for name in ("Ann", "Ann Lee"):
+        judge(folder, name, number=1)
+    (folder / "votes" / "Bo.json").write_bytes((folder / "study.json").read_bytes())
+    said = repr(tally(folder))
+    assert "Ann and Ann Lee share the number 1" in said and said.count("is the study, not a judge's votes") == 1
+
+
 def test_one_name_on_two_computers_is_reported(folder):
     judge(folder, "judge")
     judge(folder, "Judge", votes=folder / "other")

@@ -48,7 +48,7 @@ def _add_course(commands: Commands) -> None:
     grade.add_argument("folder", metavar="FOLDER", help="the hand-ins, as a folder or a zip")
     grade.add_argument("--course", default="", metavar="NAME", help="the course's name, as the students gave it")
     grade.add_argument("--output", metavar="FOLDER", help="default: grades, inside FOLDER or beside the zip")
-    grade.add_argument("--workers", type=int, metavar="N", help="local processes; default: one for each core")
+    grade.add_argument("--workers", type=int, metavar="N", help="local processes; default: one a core, up to 8")
 
 
 def _add_experiments(commands: Commands) -> None:
@@ -66,7 +66,7 @@ def _add_experiments(commands: Commands) -> None:
     bench.add_argument("--length", type=int, metavar="N", help="epochs (paper) or steps (lesson)")
     bench.add_argument("--folder", help="for isic: the images; default: as xk.datasets.isic()")
     where = bench.add_mutually_exclusive_group()
-    where.add_argument("--workers", type=int, metavar="N", help="local processes; default: one for each core")
+    where.add_argument("--workers", type=int, metavar="N", help="local processes; default: one a core, up to 8")
     where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
     bench.add_argument("--device", help="cpu, cuda or mps; default: the best there is")
     bench.add_argument("--csv", metavar="FILE", help="also write the tidy table")
@@ -160,13 +160,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parse(sys.argv[1:] if arguments is None else arguments)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")  # Windows' code pages lack λ
+    run = options.pop("run")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-            return options.pop("run")(**options)
+            return run(**options)
     except (ValueError, OSError) as error:
         print(f"xilkit: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nStopped. The same command goes on from here.", file=sys.stderr)
+        print("\nStopped." + " The same command goes on from here." * (run is _bench), file=sys.stderr)
         return 130

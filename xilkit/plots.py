@@ -15,10 +15,9 @@ from torch import Tensor
 from xilkit.datasets.task import kind_of
 from xilkit.highlights import highlights
 from xilkit.pictures import PALETTE, overlay, peak
-from xilkit.run import Run
 from xilkit.scores import EXPLAINERS, as_explainers
 
-__all__ = ["curves", "explanations", "highlights", "images", "lines", "maps"]
+__all__ = ["explanations", "highlights", "images", "lines", "maps"]
 KEY = "orange: positive   blue: negative   each map has its own scale"
 
 
@@ -115,14 +114,6 @@ def lines(table: pd.DataFrame, ylabel: str = "accuracy (%)", *, log: bool = Fals
     tidy(axes)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
     return figure
-
-
-def curves(runs: Mapping[str, Run], column: str = "val_accuracy") -> Plot:
-    """A column of each run's history against the step."""
-    table = pd.DataFrame({name: run.history[column] for name, run in runs.items() if column in run.history})
-    if table.empty:
-        raise ValueError(f"No run has recorded {column!r}.")
-    return lines(table, "validation accuracy (%)" if column == "val_accuracy" else column.replace("_", " "))
 
 
 def comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x: Tensor) -> Plot:

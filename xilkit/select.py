@@ -45,6 +45,7 @@ def manual(indices: Iterable[int]) -> Selector:
 
 
 def random(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
+    """The baseline, which does not look at the model."""
     return _candidates(task, count, exclude, seed)[:count].tolist()
 
 

@@ -109,8 +109,8 @@ def test_an_exported_course_takes_a_student_from_lesson_00_to_a_grade(wheel, ser
     code = [cell for cell in lesson.cells if cell.cell_type == "code"]
     for cell in code:
         cell.source = cell.source.replace('"your id"', f'"{case.student}"').replace('kind = ""', 'kind = "stripe"')
-        if 'check("10.1"' in cell.source:
-            cell.source = EXERCISES["10.1"].code(True, checked=True)
+        if 'check("10.2"' in cell.source:
+            cell.source = EXERCISES["10.2"].code(True, checked=True)
         if "xk.Lab(" in cell.source:
             cell.source = cell.source.removesuffix("lab") + f"lab.ask({images})\nlab"
     nbformat.write(lesson, path)
@@ -127,7 +127,7 @@ def test_an_exported_course_takes_a_student_from_lesson_00_to_a_grade(wheel, ser
     shutil.copy(folder / f"{case.student}.hand-in.json", tmp_path / "class")
     run(*instructor, "grade", tmp_path / "class")
     (row,) = csv.DictReader((tmp_path / "class/grades/gradebook.csv").read_text(encoding="utf-8-sig").splitlines())
-    assert (row["points"], row["masks"], row["exercises_self_reported"]) == ("2", "10", "10.1 passed")
+    assert (row["points"], row["masks"], row["exercises_self_reported"]) == ("2", "10", "10.2 passed")
     notebook.page.goto((tmp_path / "class/grades/summary.html").as_uri())
     notebook.page.screenshot(path=ROOT / "screenshots" / "class-summary.png")
 

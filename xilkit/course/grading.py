@@ -8,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from xilkit.checks import whole_number
-from xilkit.course import hand_ins, summary
+from xilkit.course import hand_ins, progress, summary
 from xilkit.course.hand_ins import HandIn
 from xilkit.course.mysteries import REPAIRED, mystery, plain_id
 from xilkit.course.shortcuts import PAINTABLE
@@ -19,7 +19,7 @@ from xilkit.runtime import one_thread
 from xilkit.submissions import Submissions
 from xilkit.tables import write_table
 
-GRADEBOOK, SUMMARY = "gradebook.csv", "summary.html"
+GRADEBOOK, SUMMARY, PROBLEMS = "gradebook.csv", "summary.html", "problems.txt"
 COLUMNS = (
     *("student", "points", "diagnosis_point", "repair_point", "shortcut", "answer", "masks", "strategy"),
     *("accuracy_before", "accuracy_after", "exercises_passed_self_reported", "exercises_self_reported"),
@@ -37,11 +37,12 @@ class Grades:
 
     def __repr__(self) -> str:
         lines = [f"Graded {len(self.rows)}. Wrote {self.folder / GRADEBOOK} and {self.folder / SUMMARY}."]
+        lines += [f"Check {row['student']}: {row['remark']}" for row in self.rows if row["remark"]]
         return "\n".join(lines + [f"Not graded: {problem}" for problem in self.problems])
 
 
 def grade(folder: PathLike, *, course: str = "", output: PathLike | None = None, workers: int | None = None) -> Grades:
-    """Write gradebook.csv and summary.html into `output`, by default `grades` inside the folder or beside the zip.
+    """Write gradebook.csv, summary.html and problems.txt into `output`: by default `grades`, in or beside `folder`.
 
     A student gets a point for naming the kind of shortcut, and one for a replay that reaches 90% within the budget.
     Where painting cannot help, or is not needed, the second point is for the right name with no masks.
@@ -49,37 +50,43 @@ def grade(folder: PathLike, *, course: str = "", output: PathLike | None = None,
     source = Path(folder).expanduser()
     target = Path(output).expanduser() if output else (source if source.is_dir() else source.parent) / "grades"
     count = usable_cores() if workers is None else whole_number("workers", workers, 1)
-    latest, problems = _collect(source, plain_id(course) if course else "")
+    course = plain_id(course) if course else ""
+    latest, problems = _collect(source, course)
     if not latest:
         raise ValueError("\n".join([f"{source} has no hand-in that can be graded.", *problems]))
     target.mkdir(parents=True, exist_ok=True)
     with processes(min(count, len(latest))) as pool:
         rows = list(tqdm(pool.map(_row, *zip(*latest, strict=True)), total=len(latest), unit="hand-in", leave=False))
+    for row, (work, _) in zip(rows, latest, strict=True):
+        if work.course != course:  # most often a slip, so the instructor decides
+            row["remark"] = f"Made for the course {work.course[:100]!r}, not {course!r}. {row['remark']}".strip()
     _keep_earlier(target / GRADEBOOK)
     write_table(target / GRADEBOOK, rows, COLUMNS)
     with replacing(target / SUMMARY) as file:
-        file.write(summary.page(rows, [work for work, _ in latest], problems).encode(errors="replace"))
+        file.write(summary.page(rows, [work for work, _ in latest], len(problems)).encode(errors="replace"))
+    with replacing(target / PROBLEMS) as file:
+        file.write("".join(f"{problem}\n" for problem in problems).encode(errors="replace"))
     return Grades(rows, problems, target)
 
 
 def _collect(source: Path, course: str) -> tuple[list[tuple[HandIn, str]], list[str]]:
-    """Each student's latest hand-in with its file's name, and what is wrong with the other files."""
+    """Each student's latest hand-in, for this course if they have one, with its file's name; and the others' faults."""
     submissions = Submissions()
     found: dict[str, list[tuple[HandIn, str]]] = {}
     for path, name in submissions.files(source):
-        if path.name == SUMMARY or (path.name.startswith("gradebook") and path.suffix == ".csv"):
+        if path.name in (SUMMARY, PROBLEMS) or (path.name.startswith("gradebook") and path.suffix == ".csv"):
             continue
         try:
             with open(path, "rb") as file:
                 work = hand_ins.read(file.read(hand_ins.MAX_BYTES + 1))
-            if work.course != course:
-                raise ValueError(f"it is for the course {work.course[:100]!r}, not {course!r}; see --course")
+            if work.course:
+                plain_id(work.course)
             found.setdefault(plain_id(work.student), []).append((work, name))
         except (ValueError, OSError) as error:
             submissions.problems.append(f"{name}: {error}.")
     latest = []
     for student in sorted(found):
-        *earlier, last = sorted(found[student], key=lambda each: each[0].saved)
+        *earlier, last = sorted(found[student], key=lambda each: (each[0].course == course, each[0].saved))
         for _, name in earlier:
             submissions.problems.append(f"{name}: {student} handed in more than once, and {last[1]} counts.")
         latest.append(last)
@@ -92,7 +99,7 @@ def _row(work: HandIn, file: str) -> dict[str, Any]:
     right = work.kind == case._kind
     row = {"student": case.student, "shortcut": case._kind, "answer": work.kind, "diagnosis_point": int(right)}
     row |= {"strategy": work.strategy, "notes": work.notes, "file": file, "repair_point": 0}
-    row["exercises_passed_self_reported"] = sum(state == "passed" for state in work.exercises.values())
+    row["exercises_passed_self_reported"] = sum(state == progress.PASSED for state in work.exercises.values())
     row["exercises_self_reported"] = "; ".join(f"{key} {state}" for key, state in sorted(work.exercises.items()))
     try:
         if work.images != case.task.fingerprint or any(index >= len(case.task.train) for index in work.corrections):

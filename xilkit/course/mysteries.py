@@ -1,6 +1,7 @@
 """A task and a model for each student, with a shortcut that they are not told."""
 
 import unicodedata
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,8 @@ BUDGET = 12  # images with a mask
 TRAINING, TESTING = 5000, 1000  # images
 FOOLING, REPAIRING = 300, 150  # steps
 REPAIRED = 90.0  # test accuracy
+PLACEHOLDER = "your id"  # as lesson 10 comes
+OWN_ID = f'To hand in, put your own id in place of "{PLACEHOLDER}". Do so first, since it gives you another mystery.'
 
 
 def plain_id(student: object) -> str:
@@ -38,6 +41,8 @@ def plain_id(student: object) -> str:
 def mystery(student: str | int, course: str = "") -> "Mystery":
     """The same id and course always give the same mystery. An instructor names a course to get new ones."""
     student, course = plain_id(student), plain_id(course) if course else ""
+    if student == PLACEHOLDER:
+        warnings.warn(OWN_ID, stacklevel=2)
     seed = derive_seed("mystery", ascii(course), ascii(student))
     return Mystery(student, course, list(shortcuts.KINDS)[seed % len(shortcuts.KINDS)], seed // 1000 % 10**6)
 
@@ -50,7 +55,6 @@ class Mystery:
     course: str
     _kind: str
     _style: int
-    budget = BUDGET
     kinds = tuple(shortcuts.KINDS)
 
     @cached_property
@@ -85,9 +89,7 @@ class Mystery:
 
     def repair(self, feedback: Feedback, strategy: str = "Transplant", strength: float | None = None) -> Run:
         """The run that grading will replay. `strategy` is a name from the Lab's menu, or two joined by " + "."""
-        if (used := self._masks_in(feedback)) > BUDGET:
-            raise ValueError(f"{used} images have masks, and the budget is {BUDGET}. Clear some.")
-        chosen = Menu(self.task, (), (), ()).strategy(_names(strategy), strength) if used else None
+        chosen = Menu(self.task, (), (), ()).strategy(_names(strategy), strength) if self._spent(feedback) else None
         feedback = feedback if chosen else feedback.without_masks()
         return train(self.model, replace(self.task, val=self.task.val[:0]), feedback, chosen, steps=REPAIRING)
 
@@ -102,9 +104,12 @@ class Mystery:
         folder: PathLike = ".",
     ) -> Path:
         """Save your masks, settings, answers and exercise results as one file of plain data, and return its path."""
+        if self.student == PLACEHOLDER:  # several such hand-ins would count as one student's
+            raise ValueError(OWN_ID)
         kind = one_of("kind", " ".join(str(kind).lower().replace("_", " ").split()), self.kinds)
-        if (used := self._masks_in(feedback)) > BUDGET:
-            raise ValueError(f"{used} images have masks, and the budget is {BUDGET}. Clear some.")
+        if bool(used := self._spent(feedback)) != (kind in shortcuts.PAINTABLE):
+            needs = f"no masks, and you have {used}" if used else "masks, and you have none"
+            warnings.warn(f"For the repair point, the answer {kind!r} takes {needs}. Saved as it is.", stacklevel=2)
         Menu(self.task, (), (), ()).strategy(_names(strategy), strength)  # so that a wrong name shows now
         work = hand_ins.HandIn(
             self.student, self.course, self.task.fingerprint, dict(feedback), strategy,
@@ -118,7 +123,13 @@ class Mystery:
         feedback.check_fits(self.task)
         return len({*feedback.masked("wrong"), *feedback.masked("right")})
 
+    def _spent(self, feedback: Feedback) -> int:
+        if (used := self._masks_in(feedback)) > BUDGET:
+            raise ValueError(f"{used} images have masks, and the budget is {BUDGET}. Clear some.")
+        return used
+
     def accuracy(self, run: Run | nn.Module) -> float:
+        """On the test images, in percent."""
         return metrics.accuracy(run, self.task.test)
 
     def __repr__(self) -> str:

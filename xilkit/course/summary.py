@@ -1,4 +1,4 @@
-"""A class's results on one page, to show in the next lecture. It names no student, except in a file's name."""
+"""A class's results on one page, to show in the next lecture. It names no student."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,29 +7,25 @@ from statistics import median
 from typing import Any
 
 from xilkit.course.hand_ins import HandIn
+from xilkit.course.progress import STATES
 from xilkit.course.shortcuts import KINDS
 from xilkit.pages import page as whole_page
 
 
-def page(rows: list[dict[str, Any]], works: list[HandIn], problems: list[str]) -> str:
+def page(rows: list[dict[str, Any]], works: list[HandIn], skipped: int) -> str:
     points = Counter(row["points"] for row in rows)
     parts = [f"<p>{len(rows)} students. Two points: {points[2]}. One: {points[1]}. None: {points[0]}.</p>"]
     head = ["Shortcut", "Students", "Named it", "Repair point", "Median accuracy before", "and after", "Mistaken for"]
     by_kind = {kind: [row for row in rows if row["shortcut"] == kind] for kind in KINDS}
     parts += ["<h2>Mysteries, replayed</h2>", _table(head, [_of_kind(*each) for each in by_kind.items() if each[1]])]
     if exercises := sorted({key for work in works for key in work.exercises})[:40]:
-        states = {
-            "Passed": "passed",
-            "Passed after seeing the solution": "passed after seeing the solution",
-            "Tried": "tried",
-        }
         counts = [
-            [name, *(sum(work.exercises.get(key) == state for work in works) for key in exercises)]
-            for name, state in states.items()
+            [state.capitalize(), *(sum(work.exercises.get(key) == state for work in works) for key in exercises)]
+            for state in STATES
         ]
         parts += ["<h2>Exercises, self-reported</h2>", _table(["", *(key[:8] for key in exercises)], counts)]
-    if problems:
-        parts += ["<h2>Not graded</h2><ul>", *(f"<li>{escape(problem)}</li>" for problem in problems), "</ul>"]
+    if skipped:
+        parts.append(f"<p>Files that were not graded: {skipped}. <code>problems.txt</code> says which, and why.</p>")
     return whole_page("Class summary", parts)
 
 

@@ -23,6 +23,7 @@ def section(outcome: Outcome, caption: str) -> str:
 
 
 def report(results: PathLike = "xilkit-results", output: PathLike = "report.html") -> Path:
+    """Write one HTML page with the table and figure of each experiment in `results`."""
     store = Store(results)
     outcomes = stored(results)
     if not outcomes:

@@ -47,8 +47,9 @@ class Inbox:
         with open(path, "rb") as file:
             start = file.read(200)
         suffix = PurePosixPath(name).suffix.lower()
-        if start.startswith(OUR_TABLES) or b'"xilkit-key"' in start or b'"xilkit-study"' in start:
-            pass  # these lie in the study's folder
+        if start.startswith(OUR_TABLES) or b'"xilkit-key"' in start or b'"xilkit-study"' in start:  # our own files
+            if b'"xilkit-study"' in start and not path.with_name("key.json").exists():
+                raise ValueError(f"{path} is the study, not a judge's votes. Ask for the file from Download.")
         elif suffix == ".json" or start.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"{"):
             ballot = read_ballot(path)
             if ballot.study != self.key.study:

@@ -40,4 +40,18 @@ def one_for_each_judge(ballots: list[Ballot]) -> tuple[list[Ballot], list[str]]:
         if conflicts:
             notes.append(f"{who} gave different answers to {', '.join(conflicts)}. The later answer counts.")
         judges.append(judge)
-    return judges, notes
+    return judges, notes + _shared_numbers(judges)
+
+
+def _shared_numbers(judges: list[Ballot]) -> list[str]:
+    """Someone may have begun again on another computer, and typed their name differently."""
+    names = defaultdict[int, list[str]](list)
+    for judge in judges:
+        if judge.number and not judge.simulated:
+            names[judge.number].append(judge.judge)
+    return [
+        f"{' and '.join(group)} share the number {number}, and each counts. "
+        'If that is one person, give their files the same "judge".'
+        for number, group in sorted(names.items())
+        if len(group) > 1
+    ]

@@ -31,27 +31,6 @@ def tinted_digits(draw: Draw) -> tuple[torch.Tensor]:
 EXERCISES = [
     Exercise(
         "10.1",
-        "The mean image of each class",
-        minutes=4,
-        prompt="Average the images of each class. Handwriting blurs, but whatever a class always has in the same place "
-        "or colour stays sharp, and you need no model to see it. When it passes, look at "
-        "`xk.plots.images(class_means(x, y))` for your training images.",
-        hint="`x[y == label]` holds one class. Average over the images and nothing else, and `torch.stack` the means.",
-        solution=class_means,
-        inputs=labelled_images,
-        mistakes={
-            "Those are sums, so a larger class looks brighter.": (
-                lambda x, y: class_means(x, y) * y.bincount().view(-1, 1, 1, 1)
-            ),
-            "You divide by the number of all images, not by that of the class.": (
-                lambda x, y: class_means(x, y) * y.bincount().view(-1, 1, 1, 1) / len(y)
-            ),
-            "You average over the channels too, which would hide a tint.": lambda x, y: class_means(x, y).mean(1),
-            "That is the mean of all images. A shortcut shows in how the classes differ.": lambda x, y: x.mean(0),
-        },
-    ),
-    Exercise(
-        "10.2",
         "Remove a tint",
         minutes=5,
         prompt="No mask can cover a digit's colour and leave its shape, so change the images. A tinted digit is its "
@@ -70,6 +49,27 @@ EXERCISES = [
             ),
             "You keep the red channel, in which a cyan digit vanishes.": lambda x: x[:, :1].expand_as(x),
             "The grey is right, but the model expects three channels.": lambda x: x.amax(1, keepdim=True),
+        },
+    ),
+    Exercise(
+        "10.2",
+        "The mean image of each class",
+        minutes=4,
+        prompt="Average the images of each class. Handwriting blurs, but whatever a class always has in the same place "
+        "or colour stays sharp, and you need no model to see it. When it passes, look at "
+        "`xk.plots.images(class_means(task.train.x, task.train.y))`.",
+        hint="`x[y == label]` holds one class. Average over the images and nothing else, and `torch.stack` the means.",
+        solution=class_means,
+        inputs=labelled_images,
+        mistakes={
+            "Those are sums, so a larger class looks brighter.": (
+                lambda x, y: class_means(x, y) * y.bincount().view(-1, 1, 1, 1)
+            ),
+            "You divide by the number of all images, not by that of the class.": (
+                lambda x, y: class_means(x, y) * y.bincount().view(-1, 1, 1, 1) / len(y)
+            ),
+            "You average over the channels too, which would hide a tint.": lambda x, y: class_means(x, y).mean(1),
+            "That is the mean of all images. A shortcut shows in how the classes differ.": lambda x, y: x.mean(0),
         },
     ),
 ]
