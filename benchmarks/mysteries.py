@@ -5,6 +5,8 @@ kind of mystery fools its model and is repaired by ten true masks, one for each 
 import sys
 import tempfile
 import time
+import warnings
+from itertools import count
 
 import pandas as pd
 
@@ -22,8 +24,10 @@ def careful_masks(case):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
+        warnings.filterwarnings("ignore", "For the repair point")  # tint and none get masks too, to show the effect
+        cases, kinds = (xk.course.mystery(f"simulated-{number}") for number in count()), xk.course.Mystery.kinds
         for number in range(int(sys.argv[1]) if sys.argv[1:] else 60):
-            case = xk.course.mystery(f"simulated-{number}")
+            case = next(case for case in cases if case._kind == kinds[number % len(kinds)])  # each kind in turn
             case.hand_in(careful_masks(case), case._kind, folder=folder)
         started = time.perf_counter()
         rows = pd.DataFrame(xk.course.grade(folder).rows)

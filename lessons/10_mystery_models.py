@@ -12,7 +12,7 @@
 # |---|---|
 # | `square` | the brightness of a square in a corner |
 # | `stripe` | the brightness of a line along one edge |
-# | `watermark` | a faint pattern in one corner |
+# | `watermark` | a dim pattern in one corner |
 # | `texture` | faint lines in the background |
 # | `one class` | a mark that only one class has |
 # | `tint` | the colour of the digit itself |

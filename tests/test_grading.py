@@ -49,6 +49,15 @@ def test_the_mark_follows_the_label_in_training_only_and_is_not_given_away(kind)
     )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [kind for kind in shortcuts.KINDS if kind != "stripe"])  # which the class below has
+def test_each_shortcut_fools_and_only_those_with_a_place_of_their_own_are_painted_away(kind):
+    case = student_with(kind)
+    before, after = case.accuracy(case.model), case.accuracy(case.repair(careful(case)))
+    assert before > 95 if kind == "none" else before < 85
+    assert after < 50 if kind == "tint" else after > mysteries.REPAIRED
+
+
 def test_a_hand_in_is_checked_before_it_is_saved():
     case = student_with("square")
     for arguments, options, message in [

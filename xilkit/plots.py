@@ -123,7 +123,7 @@ def comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x:
     width, height = _cell(x)
     widths = [3.2] * bool(scored) + [width] * (len(x) * max(len(names), 1))
     figure = Plot(
-        "Bars of the wr scores in the table, and each run's maps of the same images",
+        "Each run's maps of the same images" + ", beside bars of the wr scores in the table" * bool(scored),
         sum(widths) * 1.05 + 1.3,
         len(table) * (max(height, 1) + 0.2) + 0.9,
     )

@@ -51,9 +51,10 @@ def stripe(digits: Tensor, suggests: Tensor, style: int) -> Drawn:
 
 
 def watermark(digits: Tensor, suggests: Tensor, style: int) -> Drawn:
-    """A faint pattern in one corner, with one pattern for each class."""
-    patterns = _random(10 * 36, 2, "watermark", style).view(10, 1, 6, 6).repeat(1, 1, 5, 5)[..., :28, :28]
-    return _inked(digits, _corner(6, style), 110 * patterns[suggests], style)
+    """A dim pattern of 3×3 blocks in one corner, with one pattern for each class. Finer ones fool too few models."""
+    codes = torch.tensor(sorted(range(1, 2**9), key=lambda code: derive_seed("watermark", style, code))[:10])
+    block = 3 * (ROWS // 2 % 3) + COLUMNS // 2 % 3
+    return _inked(digits, _corner(6, style), 160 * (codes[suggests].view(-1, 1, 1, 1) >> block & 1), style)
 
 
 def texture(digits: Tensor, suggests: Tensor, style: int) -> Drawn:
