@@ -201,6 +201,13 @@ def test_the_first_cell_installs_once_and_needs_no_restart(in_the_way):
     assert run_cell() == "imported site/xilkit/__init__.py\n"
 
 
+@pytest.mark.parametrize("has_widgets", [True, False])
+def test_the_first_cell_asks_for_a_reload_if_the_page_has_no_widgets_yet(has_widgets):
+    touch(*["site/anywidget/__init__.py"] * has_widgets)
+    said = run_cell()
+    assert "Done." in said and ("reload this page" in said) != has_widgets
+
+
 def test_the_first_cell_says_what_went_wrong():
     assert "pip says:\nno such repository" in run_cell(f"{REPO}-broken")
     touch("xilkit/__init__.py")

@@ -100,10 +100,10 @@ def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
 def test_automatic_strength_makes_the_gradients_equally_long_and_clipping_keeps_one():
     weight = nn.Parameter(torch.tensor([3.0, 4.0]))
     answer, penalty = 2 * weight[0], weight.square().sum()
-    strength = Strength(RRR(balance=1), None, torch.ones(1))
+    strength = Strength(RRR(balance=1), None, torch.ones(1), "small")
     strength.measure(gradient_norm(answer, [weight]), gradient_norm(penalty, [weight]))
     assert gradient_norm(strength.weigh(penalty), [weight]).item() == pytest.approx(2)
-    clipped = Strength(RRR(clip=5), 100, torch.ones(1)).weigh(penalty)
+    clipped = Strength(RRR(clip=5), 100, torch.ones(1), "small").weigh(penalty)
     assert clipped.item() == pytest.approx(5)
     torch.testing.assert_close(torch.autograd.grad(clipped, weight)[0], torch.tensor([6.0, 8.0]) / 5)
 

@@ -152,3 +152,5 @@ class Notebook:
         self.page.mouse.move(0, 0)
         self.page.screenshot(path=SCREENSHOTS / f"{name}-window.png")
         self.lab.screenshot(path=SCREENSHOTS / f"{name}.png")
+        clipped = "buttons => buttons.filter(b => b.scrollWidth > b.clientWidth).map(b => b.textContent)"
+        assert not self.lab.locator("button").evaluate_all(clipped)

@@ -46,9 +46,9 @@ def environment(folder, *requirements):
     python = shutil.which("python", path=paths["scripts"])
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *requirements)
     Path(paths["purelib"], "zz_borrowed.pth").write_text(sysconfig.get_paths()["purelib"])
-    if not (folder / "share" / "jupyter").exists():
+    if not (folder / "share" / "jupyter" / "lab").exists():
         for part in ("share/jupyter", "etc/jupyter"):
-            shutil.copytree(Path(sys.prefix, part), folder / part)
+            shutil.copytree(Path(sys.prefix, part), folder / part, dirs_exist_ok=True)
     return python
 
 
@@ -153,6 +153,7 @@ def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_pat
 def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
     # That kernel needs a front end of its own age.
     python = environment(tmp_path / "env", "-r", COLAB, "jupyterlab==3.4.8", "jupyterlab_widgets<2")
+    monkeypatch.delenv("PIP_QUIET", raising=False)  # it would silence `pip list` too
     pip = sys.executable, "-m", "pip", "--python", python
     run(*pip, "install", wheel)
     installed = {each["name"].lower(): each["version"] for each in json.loads(run(*pip, "list", "--format=json"))}

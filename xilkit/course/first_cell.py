@@ -27,6 +27,8 @@ def install_xilkit(source: str | None) -> None:
                 "notebook. Then run this cell again."
             )
         source = str(max(wheels, key=os.path.getmtime))
+    # JupyterLab looks for widgets only when its page loads. Colab fetches them as they are needed.
+    must_reload = not importlib.util.find_spec("anywidget") and "google.colab" not in sys.modules
     print(f"Installing {source}", flush=True)
     command = [sys.executable, "-m", "pip", "install", "--quiet", source]
     no_prompt = os.environ | {"GIT_TERMINAL_PROMPT": "0"}  # a cell cannot answer git's question for a password
@@ -40,4 +42,4 @@ def install_xilkit(source: str | None) -> None:
     importlib.invalidate_caches()
     if not xilkit_is_ready():
         raise RuntimeError("A file or folder called xilkit hides the package. Rename it, and run this cell again.")
-    print("Done. Go on to the next cell.")
+    print("Done. Save, and reload this page once, so that it can show widgets." if must_reload else "Done. Go on.")
