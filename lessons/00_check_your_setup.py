@@ -45,7 +45,7 @@ xk.check_setup()
 # | You see | Do this |
 # |---|---|
 # | `No module named 'xilkit'` | Run the first cell of your course's notebook, which installs it. In a clone, start with `python run.py lab`. |
-# | A line of text or "Error displaying widget" in place of the ✓ | Reload the page. If that fails, install `anywidget` where JupyterLab itself is installed, and restart it. |
+# | A line of text or "Error displaying widget" in place of the ✓ | Reload the page, and run the cell again. If that fails, install `anywidget` where JupyterLab itself is installed, and restart it. |
 # | "Waiting for Python" for good | A cell is still running. Interrupt it, or restart the kernel. |
 #
 # This shows that the parts work on your machine. It does not show that the model is any good, and it is not:

@@ -140,5 +140,5 @@ def test_a_class_is_graded_and_each_bad_file_is_named(capsys):
     )
     assert "budget is 12" in rows[greedy.student]["remark"]
     page = Path("class/grades/summary.html").read_text(encoding="utf-8")
-    assert "5 students" in page and "One: 2." in page and "self-reported" in page and "hand-in.json" not in page
+    assert "Students: 5." in page and "One: 2." in page and "self-reported" in page and "hand-in.json" not in page
     assert len(Path("class/grades/problems.txt").read_text(encoding="utf-8").splitlines()) == 6

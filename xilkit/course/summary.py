@@ -14,7 +14,7 @@ from xilkit.pages import page as whole_page
 
 def page(rows: list[dict[str, Any]], works: list[HandIn], skipped: int) -> str:
     points = Counter(row["points"] for row in rows)
-    parts = [f"<p>{len(rows)} students. Two points: {points[2]}. One: {points[1]}. None: {points[0]}.</p>"]
+    parts = [f"<p>Students: {len(rows)}. With two points: {points[2]}. One: {points[1]}. None: {points[0]}.</p>"]
     head = ["Shortcut", "Students", "Named it", "Repair point", "Median accuracy before", "and after", "Mistaken for"]
     by_kind = {kind: [row for row in rows if row["shortcut"] == kind] for kind in KINDS}
     parts += ["<h2>Mysteries, replayed</h2>", _table(head, [_of_kind(*each) for each in by_kind.items() if each[1]])]
