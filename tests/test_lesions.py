@@ -45,6 +45,7 @@ def known(task):
         ("", "", "metadata.csv", "isic_id,attribution,diagnosis_1", '"A, B",Benign', "C,Malignant"),
         ("", "", "metadata.csv", "isic_id,benign_malignant,diagnosis_1", "benign,", ",Malignant"),
         ("images", "", "labels.csv", "image,label", "benign", "melanoma"),
+        ("", "", "truth.csv", "image,MEL,NV", '0.0E+00,"1,00"', "1.0E+00,0"),
         (
             "Input/Input",
             "_downsampled",
@@ -117,3 +118,10 @@ def test_the_finder_agrees_with_has_patch_on_images_that_it_was_not_tuned_on(rea
     hits = sum(a and b for a, b in zip(found, truth, strict=True))
     assert hits / sum(found) >= 0.9 and hits / sum(truth) >= 0.9
     assert task.train.object.flatten(1).any(1).all()
+
+
+def test_a_row_without_an_id_is_named():
+    pictures("set")
+    Path("set/labels.csv").write_text(f"image,label\n{IDS[0]},benign\n,malignant\n")
+    with pytest.raises(ValueError, match=r"labels\.csv, line 3: the picture's id is empty"):
+        xk.datasets.isic("set")

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -73,7 +74,8 @@ def _labels(folder: Path) -> tuple[dict[str, bool | None], dict[str, bool | None
     files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".csv" and path.name[0] != "."]
     for path in files:
         for row in read_table(path, ID, COLUMNS):
-            key = _id(row["id"])
+            if not (key := _id(row["id"])):
+                raise ValueError(f"{path}, line {row.line}: the picture's id is empty. Fill it in, or delete the row.")
             if row.keys() & {*WORDS, *CHALLENGE}:
                 malignant = _diagnosis(row, path)
                 if diagnoses.setdefault(key, malignant) != malignant:
@@ -102,7 +104,8 @@ def _diagnosis(row: Row, path: Path) -> bool | None:
 
 def _meaning(row: Row, column: str, meanings: Mapping[str, bool | None], path: Path) -> bool | None:
     word = row[column].lower().replace(",", ".")
-    word = word.rstrip("0").removesuffix(".") if "." in word else word  # 1.0 and 1,00 are 1
+    with suppress(ValueError):
+        word = f"{float(word):g}"  # 1.0, 1,00 and 1.0E+00 are 1
     if word not in meanings:
         valid = ", ".join(filter(None, meanings))
         raise ValueError(f"{path}, line {row.line}: {column} is {row[column]!r}, but must be one of {valid}.")
