@@ -76,7 +76,8 @@ pd.DataFrame({"ours": shared.values(), "Strout et al.": [33.5, 43.1, 22.2, 1.2, 
 # Agreeing with people is one thing, and being what the model used is another. So delete the top three sentences, and see
 # how far the predicted class's probability falls. That is **comprehensiveness**. (**Sufficiency** keeps only them.)
 #
-# **Predict:** the annotators' own sentences have a precision of 100%. Are they the most faithful explanation of AT-CNN?
+# **Predict:** the annotators' own sentences have the best precision there can be: 100%, but for reviews with fewer than
+# three. Are they the most faithful explanation of AT-CNN?
 
 # %%
 model = runs["AT-CNN"]

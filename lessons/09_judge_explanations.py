@@ -81,8 +81,9 @@ assert 110 < sum(dice.counts.values()) < 150
 dice
 
 # %% [markdown]
-# About seven in nine. A majority is cheap, so it proves nothing alone. Look at the other lines: the **sign test** asks
-# whether first and second differ by more than coins would, and the **agreement** is near 0 when judges share nothing.
+# On average, seven in nine. A majority is cheap, so it proves nothing alone. Look at the other lines: the **sign
+# test** asks whether first and second differ by more than coins would, and the **agreement** is near 0 when judges share
+# nothing.
 #
 # The paper's judges preferred RA-CNN in 72 reviews, AT-CNN in 34, and neither in 60.
 #

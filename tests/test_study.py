@@ -142,6 +142,7 @@ def test_gold_drops_judges_and_a_fourth_judge_breaks_the_tie(folder):
     result = tally(folder)
     assert result.dropped == {"careless": "failed a gold question", "hasty": "answered no gold question"}
     assert list(result.decisions.values()) == [*NAMES, "equal", None] and result.undecided[0] in repr(result)
+    assert result.undecided[0] in result._repr_html_().split("<details>")[1]
     assert len(judge(folder, "fourth", (1, 1, 1, 1), items=result.next_items).order) == 2
     assert tally(folder).counts == {"RA-CNN": 1, "AT-CNN": 2, "equal": 1} and tally(folder).next_items == []
 

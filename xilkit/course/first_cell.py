@@ -42,6 +42,4 @@ def install_xilkit(source: str | None) -> None:
     importlib.invalidate_caches()
     if not xilkit_is_ready():
         raise RuntimeError("A file or folder called xilkit hides the package. Rename it, and run this cell again.")
-    print(
-        "Done. Save, reload this page so that it can show widgets, and then go on." if must_reload else "Done. Go on."
-    )
+    print("Done. Save, reload this page so that it can show widgets, and go on." if must_reload else "Done. Go on.")

@@ -109,12 +109,13 @@ def _checked_wheel(wheel: PathLike) -> Path:
 
 def first_cell(repo: Repository | None) -> str:
     code = Path(__file__).with_name("first_cell.py").read_text(encoding="utf-8").split("\n", 1)[1]
-    title = "# @title Run this first: it installs xilkit if that is missing"  # Colab folds the cell under this line
+    title = "# @title Run this first: it installs xilkit if that is missing"  # all that shows of the folded cell
     return f"{title}{code}\n\ninstall_xilkit({repo.requirement if repo else None!r})"
 
 
 def _notebook(name: str, lesson: dict[str, Any], handout: Handout) -> bytes:
-    install = {"id": "install", "metadata": {"cellView": "form"}, "source": first_cell(handout.repo)}
+    folded = {"cellView": "form", "jupyter": {"source_hidden": True}}  # on Colab, and in JupyterLab
+    install = {"id": "install", "metadata": folded, "source": first_cell(handout.repo)}
     added: list[dict[str, Any]] = [{"cell_type": "code", **install}]
     if badge := handout.badge(name):
         added.append({"cell_type": "markdown", "id": "badge", "metadata": {}, "source": badge})

@@ -97,16 +97,21 @@ class Tally:
             + ("undefined, as too few votes overlap or differ." if agreement is None else f"{agreement:.2f}."),
         ]
         lines += [f"Dropped: {row['judge']} {row['status']}." for row in self.judges if row["status"] != "counted"]
-        if undecided:
-            lines.append(f"Need another judge: {', '.join(undecided)}.")
-            lines.append(f"To ask for them, with gold mixed in: xk.Judge(study_file, items={self.next_items})")
         return lines + self.notes
+
+    def _open_items(self) -> list[str]:
+        if not self.undecided:
+            return []
+        return [
+            f"Need another judge: {', '.join(self.undecided)}.",
+            f"To ask for them, with gold mixed in: xk.Judge(study_file, items={self.next_items})",
+        ]
 
     def __repr__(self) -> str:
         rows = self._table()
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         table = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
-        return "\n".join([self.title, "", *table, "", *self._remarks()])
+        return "\n".join([self.title, "", *table, "", *self._remarks(), *self._open_items()])
 
     def _repr_html_(self) -> str:
         def tagged(tag: str, texts: list[str]) -> str:
@@ -114,10 +119,12 @@ class Tally:
 
         head, *body = self._table()
         rows = "".join(f"<tr>{tagged('td', row)}</tr>" for row in body)
+        folded = tagged("summary", [f"Items that need another judge: {len(self.undecided)}"])
+        folded = f"<details>{folded}{tagged('p', self._open_items())}</details>" if self.undecided else ""
         return (
             f'<div class="tex2jax_ignore mathjax_ignore">{tagged("h4", [self.title])}'
             f"<table><thead><tr>{tagged('th', head)}</tr></thead><tbody>{rows}</tbody></table>"
-            f"<ul>{tagged('li', self._remarks())}</ul></div>"
+            f"<ul>{tagged('li', self._remarks())}</ul>{folded}</div>"
         )
 
 
