@@ -55,6 +55,7 @@ def install(extra: str, cpu: bool) -> None:
 def test(quick: bool, options: list[str]) -> None:
     python("-m", "ruff", "check")
     python("-m", "ruff", "format", "--check")
+    python("-c", "from importlinter.cli import lint_imports_command; lint_imports_command()")
     options = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal", *options]
     if quick:
         python("-m", "pytest", "-m", "not slow", *options)

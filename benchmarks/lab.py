@@ -18,7 +18,7 @@ import xilkit as xk
 from xilkit.revise.catalogue import STRATEGIES
 
 ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests" / "browser"))
+sys.path.insert(0, str(ROOT / "tests" / "widgets"))
 from jupyterlab_driver import Jupyter, Notebook, launch  # noqa: E402
 
 seconds = defaultdict(list)

@@ -11,9 +11,9 @@ from pathlib import Path
 import torch
 from torchvision.utils import save_image
 
-from xilkit.datasets import isic_files
+from xilkit._readers import isic_files
+from xilkit._readers.photos import read_photo
 from xilkit.datasets.lesions import SEARCHED
-from xilkit.datasets.photos import read_photo
 from xilkit.datasets.stickers import find_stickers
 
 folder, halves = Path(sys.argv[1]), {"tuning": [], "held out": []}

@@ -15,7 +15,7 @@ import torch
 from scipy.stats import binomtest
 
 import xilkit as xk
-from xilkit.datasets.documents import Documents
+from xilkit.documents import Documents
 
 MODELS = {
     "TF-IDF": lambda task, seed: xk.models.tfidf(task),

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import xilkit as xk
-from xilkit.datasets import idx
+from xilkit._readers import idx
 
 HERE = Path(__file__).parent
 SIZES = {"train": 11_000, "test": 2_000}  # the last 1,000 training images are for validation

@@ -21,9 +21,9 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from xilkit._util.files import cache_folder, replacing
 from xilkit.course.exercises import EXERCISES
 from xilkit.course.exercises.base import Exercise
-from xilkit.files import cache_folder, replacing
 
 ROOT = Path(__file__).resolve().parents[1]
 LEARNER, SOLUTIONS = ROOT / "notebooks", ROOT / "notebooks" / "solutions"

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from xilkit.runtime import seeded
+from xilkit._util.randomness import seeded
 
 
 class Residual(nn.Module):

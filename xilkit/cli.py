@@ -124,7 +124,7 @@ def _grade(folder: str, course: str, output: str | None, workers: int | None) ->
 
 
 def _bench(name: str, csv: str | None, **options: object) -> int:
-    from xilkit.files import replacing
+    from xilkit._util.files import replacing
 
     outcome = xilkit.experiments.bench(name, **options)  # type: ignore[arg-type]
     print(f"\n{outcome}")

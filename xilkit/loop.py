@@ -7,15 +7,15 @@ from typing import Any
 from torch import Tensor
 
 from xilkit import metrics
-from xilkit.checks import whole_number
-from xilkit.datasets.task import Task
+from xilkit._util.checks import whole_number
+from xilkit.metrics.scores import EXPLAINERS
 from xilkit.obtain import Feedback, Teacher
 from xilkit.revise import Strategy, Transplant
 from xilkit.revise.base import usable
-from xilkit.run import Run
-from xilkit.scores import EXPLAINERS
 from xilkit.select import Selector, random
+from xilkit.task import Task
 from xilkit.training import train
+from xilkit.training.run import Run
 
 __all__ = ["Round", "xil"]
 Obtain = Callable[[Task, list[int], Tensor, Tensor], Feedback | None]

@@ -13,11 +13,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.checks import whole_number
-from xilkit.datasets.task import Task
+from xilkit._engine.classifier import Classifier
+from xilkit._util.checks import whole_number
+from xilkit._util.randomness import derive_seed, generator
 from xilkit.explain import contribution, gradcam, input_gradient, top_sentences
-from xilkit.models.classifier import Classifier
-from xilkit.runtime import derive_seed, generator
+from xilkit.task import Task
 
 __all__ = ["clusters", "manual", "random", "uncertain"]
 Selector = Callable[..., list[int]]

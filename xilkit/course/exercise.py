@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from xilkit.checks import one_of
+from xilkit._util.checks import one_of
 from xilkit.course import progress
 from xilkit.course.exercises import EXERCISES
 from xilkit.course.exercises.base import Exercise
 from xilkit.course.exercises.judging import NOT_ATTEMPTED, NOT_YET, PASSED, judge
-from xilkit.pictures import GREEN, ORANGE
+from xilkit.plots.pictures import GREEN, ORANGE
 
 LOOKS = {PASSED: ("✓", GREEN), NOT_YET: ("✗", ORANGE), NOT_ATTEMPTED: ("○", "#888888")}
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from tqdm import tqdm
 
-from xilkit.checks import whole_number
+from xilkit._readers.submissions import Submissions
+from xilkit._readers.tables import write_table
+from xilkit._util.checks import whole_number
+from xilkit._util.devices import one_thread
+from xilkit._util.files import PathLike, replacing
+from xilkit._util.processes import processes, usable_cores
 from xilkit.course import hand_ins, progress, summary
 from xilkit.course.hand_ins import HandIn
 from xilkit.course.mysteries import REPAIRED, mystery, plain_id
 from xilkit.course.shortcuts import PAINTABLE
-from xilkit.files import PathLike, replacing
 from xilkit.obtain.feedback import Feedback
-from xilkit.processes import processes, usable_cores
-from xilkit.runtime import one_thread
-from xilkit.submissions import Submissions
-from xilkit.tables import write_table
 
 GRADEBOOK, SUMMARY, PROBLEMS = "gradebook.csv", "summary.html", "problems.txt"
 COLUMNS = (

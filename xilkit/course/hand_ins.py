@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xilkit.checks import number, whole_number
-from xilkit.files import PathLike, replacing
+from xilkit._util.checks import number, whole_number
+from xilkit._util.files import PathLike, replacing
+from xilkit._util.randomness import derive_seed
 from xilkit.obtain.feedback import KINDS, Correction
-from xilkit.runtime import derive_seed
 
 FORMAT, VERSION = "xilkit-hand-in", 1
 MAX_BYTES, MAX_NOTES = 1_000_000, 20_000  # a real one has about 5,000 bytes

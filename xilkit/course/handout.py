@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from xilkit._util.files import PathLike, replacing
 from xilkit.course import material, repository
 from xilkit.course.repository import Repository
-from xilkit.files import PathLike, replacing
 
 RECORD = ".exported.json"  # what was written, to tell an earlier export from someone's edits
 BADGE = "[![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)]({})"

@@ -7,8 +7,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+from xilkit._util.files import PathLike, replacing
 from xilkit.course import material
-from xilkit.files import PathLike, replacing
 
 
 def copy_lessons(folder: PathLike) -> str:

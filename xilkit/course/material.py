@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from xilkit.files import bundled
+from xilkit._util.files import bundled
 
 
 def lessons() -> list[Path]:

@@ -11,17 +11,17 @@ import torch
 from torch import nn
 
 from xilkit import metrics
-from xilkit.checks import one_of
+from xilkit._util.checks import one_of
+from xilkit._util.files import PathLike, bundled
+from xilkit._util.randomness import derive_seed
 from xilkit.course import hand_ins, progress, shortcuts
 from xilkit.datasets.decoy import DIGITS
-from xilkit.datasets.task import Split, Task
-from xilkit.files import PathLike, bundled
 from xilkit.lab.menu import Menu
 from xilkit.models import lesson_cnn
 from xilkit.obtain.feedback import Feedback
-from xilkit.run import Run
-from xilkit.runtime import derive_seed
+from xilkit.task import Split, Task
 from xilkit.training import train
+from xilkit.training.run import Run
 
 BUDGET = 12  # images with a mask
 TRAINING, TESTING = 5000, 1000  # images

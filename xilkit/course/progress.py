@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from xilkit.files import PathLike, replacing
+from xilkit._util.files import PathLike, replacing
 
 FILE, FORMAT, VERSION = "xilkit-progress.json", "xilkit-progress", 1
 MAX_BYTES = 1_000_000

@@ -8,7 +8,7 @@ Only whole numbers are used, so that every machine draws the same pixels.
 import torch
 from torch import Tensor
 
-from xilkit.runtime import derive_seed
+from xilkit._util.randomness import derive_seed
 
 Drawn = tuple[Tensor, Tensor]
 ROWS, COLUMNS = torch.meshgrid(torch.arange(28), torch.arange(28), indexing="ij")

@@ -6,10 +6,10 @@ from html import escape
 from statistics import median
 from typing import Any
 
+from xilkit._util.pages import page as whole_page
 from xilkit.course.hand_ins import HandIn
 from xilkit.course.progress import STATES
 from xilkit.course.shortcuts import KINDS
-from xilkit.pages import page as whole_page
 
 
 def page(rows: list[dict[str, Any]], works: list[HandIn], skipped: int) -> str:

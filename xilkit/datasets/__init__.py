@@ -1,14 +1,14 @@
 """Tasks: the decoy sets, skin lesions, movie reviews, and your own pictures and texts."""
 
-from xilkit.datasets.arrays import from_arrays
+from xilkit._readers.arrays import from_arrays
+from xilkit._readers.folders import from_folder
+from xilkit._readers.isic_archive import download_isic
+from xilkit._readers.torch_data import from_dataset
 from xilkit.datasets.decoy import decoy_fashion_mnist, decoy_mnist
 from xilkit.datasets.example import example_folder
-from xilkit.datasets.folders import from_folder
-from xilkit.datasets.isic_archive import download_isic
 from xilkit.datasets.lesions import isic
-from xilkit.datasets.task import Split, Task
 from xilkit.datasets.texts import from_texts, movie_reviews
-from xilkit.datasets.torch_data import from_dataset
+from xilkit.task import Split, Task
 
 __all__ = [
     "Split",

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xilkit.checks import whole_number
-from xilkit.datasets import idx
-from xilkit.datasets.task import Split, Task, other_class
-from xilkit.files import PathLike, bundled
-from xilkit.runtime import generator
+from xilkit._readers import idx
+from xilkit._util.checks import whole_number
+from xilkit._util.files import PathLike, bundled
+from xilkit._util.randomness import generator
+from xilkit.task import Split, Task, other_class
 
 SQUARE = 4
 DIGITS = tuple("0123456789")

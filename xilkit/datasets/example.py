@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from xilkit.checks import whole_number
+from xilkit._util.checks import whole_number
+from xilkit._util.files import PathLike, bundled, replacing
 from xilkit.datasets.decoy import CLOTHES
-from xilkit.files import PathLike, bundled, replacing
 
 WIDTH, HEIGHT = 128, 96
 MARKED, PLAIN = "coat", "pullover"

@@ -15,14 +15,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.datasets import isic_files
-from xilkit.datasets.isic_files import Lesion
-from xilkit.datasets.lazy import Lazy
-from xilkit.datasets.photos import load_photos, read_photo, usual_size
-from xilkit.datasets.splits import stratified
-from xilkit.datasets.task import Split, Task
-from xilkit.files import PathLike, cache_folder, replacing
-from xilkit.runtime import derive_seed
+from xilkit._readers import isic_files
+from xilkit._readers.isic_files import Lesion
+from xilkit._readers.photos import load_photos, read_photo, usual_size
+from xilkit._readers.splits import stratified
+from xilkit._util.files import PathLike, cache_folder, replacing
+from xilkit._util.lazy_images import LazyImages
+from xilkit._util.randomness import derive_seed
+from xilkit.task import Split, Task
 
 BENIGN, MALIGNANT = range(2)
 SEARCHED = (144, 192)  # the size at which stickers are looked for
@@ -80,8 +80,8 @@ def isic(
         return Split(
             x=x,
             y=torch.tensor([lesion.malignant for lesion in chosen], dtype=torch.long),
-            shortcut=_masks(lambda row: _unpacked(stickers[row]), rows, shape, isinstance(x, Lazy)),
-            object=_masks(lambda row: _outline(lesions[row]), rows, shape, isinstance(x, Lazy))
+            shortcut=_masks(lambda row: _unpacked(stickers[row]), rows, shape, isinstance(x, LazyImages)),
+            object=_masks(lambda row: _outline(lesions[row]), rows, shape, isinstance(x, LazyImages))
             if has_outlines
             else None,
             suggests=torch.tensor([BENIGN if patch[row] else -1 for row in rows], dtype=torch.long),
@@ -140,7 +140,7 @@ def _unpacked(bits: np.ndarray) -> Tensor:
 
 
 def _outline(lesion: Lesion) -> Tensor:
-    from xilkit.obtain.masks import read_mask  # that package imports this one
+    from xilkit._readers.masks import read_mask
 
     return torch.zeros(1, 1, 1, dtype=torch.bool) if lesion.outline is None else read_mask(lesion.outline, "light")
 
@@ -151,5 +151,5 @@ def _masks(read: Callable[[int], Tensor], rows: list[int], shape: tuple[int, int
     def resized(row: int) -> Tensor:
         return F.interpolate(read(row)[None].float(), shape, mode="bilinear", antialias=True)[0] > 0.5
 
-    masks = Lazy(resized, torch.tensor(rows, dtype=torch.long), (1, *shape), torch.bool)
+    masks = LazyImages(resized, torch.tensor(rows, dtype=torch.long), (1, *shape), torch.bool)
     return cast(Tensor, masks) if lazy else masks[:]

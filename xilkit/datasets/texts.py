@@ -8,13 +8,13 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from xilkit.checks import whole_number
-from xilkit.datasets.documents import Documents
-from xilkit.datasets.sentences import Text, split_sentences
-from xilkit.datasets.splits import stratified
-from xilkit.datasets.task import Split, Task, other_class
-from xilkit.files import PathLike
-from xilkit.runtime import derive_seed, generator
+from xilkit._readers.sentences import Text, split_sentences
+from xilkit._readers.splits import stratified
+from xilkit._util.checks import whole_number
+from xilkit._util.files import PathLike
+from xilkit._util.randomness import derive_seed, generator
+from xilkit.documents import Documents
+from xilkit.task import Split, Task, other_class
 
 # A sentence for each class, in the manner of a line that a web site adds. Neither says anything about the film.
 PLANTED = ("filed under tuesday matinees by the north desk .", "filed under thursday previews by the harbour desk .")
@@ -46,7 +46,7 @@ def movie_reviews(path: PathLike | None = None, *, fold: int = 8, planted: bool 
     path:    the publisher's zip file or its folder; by default from XILKIT_DATA, the cache, or a download
     planted: add a sentence that gives the label away in training, and is random elsewhere; `seed` places it
     """
-    from xilkit.datasets import zaidan
+    from xilkit._readers import zaidan
 
     parts = {str(whole_number("fold", fold, 0, 8)): "val", "9": "test"}
     texts = [replace(text, part=parts.get(text.part or "", "train")) for text in zaidan.read(path)]
@@ -70,7 +70,7 @@ def from_texts(
     columns:          the headings of text, label and rationales, if they are unusual
     validation, test: the shares to hold out, where the file has no such part of its own
     """
-    from xilkit.datasets import eraser, text_tables
+    from xilkit._readers import eraser, text_tables
 
     file = Path(path).expanduser()
     is_eraser = file.is_dir() or file.name.lower().endswith((".tar.gz", ".tgz", ".tar"))

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from xilkit.checks import one_of, whole_number
+from xilkit._util.checks import one_of, whole_number
+from xilkit._util.files import PathLike, bundled
 from xilkit.experiments.outcome import Outcome
 from xilkit.experiments.plans import EXPERIMENTS, SEEDS, SIGMOID, base
 from xilkit.experiments.settings import ISIC, Settings, lesions
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.sweep import sweep
-from xilkit.files import PathLike, bundled
 
 BUNDLED = bundled("data") / "results.jsonl"
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xilkit._util.devices import one_thread
 from xilkit.datasets import decoy_mnist
 from xilkit.experiments.settings import BASELINES, ISIC, Settings
-from xilkit.runtime import one_thread
 from xilkit.training import Trainer
 
 # In steps without feedback, roughly; benchmarks/speed.py measures them.

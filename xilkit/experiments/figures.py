@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from xilkit.experiments.plans import METHODS, QUALITIES, SIGMOID
-from xilkit.pictures import PALETTE
-from xilkit.plots import Plot, tidy
+from xilkit.plots.figures import Plot, tidy
+from xilkit.plots.pictures import PALETTE
 
 # A method keeps its colour and marker in every plot.
 STYLES: dict[str, dict[str, Any]] = {

@@ -4,12 +4,12 @@ import base64
 from html import escape
 from pathlib import Path
 
+from xilkit._util.files import PathLike, replacing
+from xilkit._util.pages import page
 from xilkit.experiments.bench import stored
 from xilkit.experiments.outcome import Outcome
 from xilkit.experiments.store import Store
-from xilkit.files import PathLike, replacing
-from xilkit.pages import page
-from xilkit.plots import png
+from xilkit.plots.figures import png
 
 
 def section(outcome: Outcome, caption: str) -> str:

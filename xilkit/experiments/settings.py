@@ -7,14 +7,14 @@ from functools import lru_cache
 from typing import Any
 
 from xilkit import datasets, models, obtain
-from xilkit.datasets.task import Task
 from xilkit.obtain import Feedback
-from xilkit.presets import PRESETS, Preset
 from xilkit.revise import CE, Strategy
-from xilkit.revise.base import Loss, Term
+from xilkit.revise.base import Loss, LossStrategy
 from xilkit.revise.catalogue import STRATEGIES
-from xilkit.revise.gradient_losses import BATCH, WHITE
+from xilkit.revise.rrr import BATCH, WHITE
 from xilkit.select import random
+from xilkit.task import Task
+from xilkit.training.presets import PRESETS, Preset
 
 # Raise this with any change to the code that changes results, so that stored ones are not used again.
 RECIPE = 1
@@ -87,7 +87,7 @@ class Settings:
             details["value"] = strategy.value
         if isinstance(strategy, Loss):
             details |= strategy.explainer.options
-        if isinstance(strategy, Term):
+        if isinstance(strategy, LossStrategy):
             fixed = strategy.fixed_strength(self.training, f"decoy_{self.dataset}")
             balance = strategy.balance_on(self.kind)
             details |= {"balance": balance} if fixed is None else {"strength": fixed}

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from xilkit._util.files import PathLike, replacing
 from xilkit.experiments.settings import Settings
-from xilkit.files import PathLike, replacing
 
 FORMAT, VERSION = "xilkit-result", 1
 MAX_BYTES = 10_000_000  # a result has a few thousand

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+from xilkit._util.devices import pick_device
+from xilkit._util.processes import processes, usable_cores
 from xilkit.experiments.estimate import duration, estimate
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.worker import carry_out, tidy_up
-from xilkit.processes import processes, usable_cores
-from xilkit.runtime import pick_device
 
 ATTEMPTS = 3  # with new processes, after one has died
 

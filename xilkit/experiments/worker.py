@@ -13,13 +13,14 @@ import torch
 
 import xilkit
 from xilkit import metrics
-from xilkit.datasets.task import Task
+from xilkit._util.devices import one_thread
+from xilkit._util.work import drain
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Result, Store
 from xilkit.explain import gradcam, input_gradient, lime
+from xilkit.metrics.scores import EXPLAINERS, IMAGES, answer_scores, explained, map_scores
 from xilkit.revise.base import usable
-from xilkit.runtime import drain, one_thread
-from xilkit.scores import EXPLAINERS, IMAGES, answer_scores, explained, map_scores
+from xilkit.task import Task
 from xilkit.training import Trainer
 
 CHECKPOINT = ".checkpoint.npz"

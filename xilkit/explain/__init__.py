@@ -1,12 +1,12 @@
 """Explain: why did the model answer as it did? Each explainer is `(model, x, y=None) -> (N, 1, H, W)`."""
 
-from xilkit.explain.adapter import from_captum
+from xilkit._engine.layer_walk import contextual_decomposition
 from xilkit.explain.base import Explainer, explainer
-from xilkit.explain.cam import gradcam
-from xilkit.explain.gradients import influence, input_gradient
-from xilkit.explain.layers import contextual_decomposition
+from xilkit.explain.captum_adapter import from_captum
+from xilkit.explain.gradcam import gradcam
+from xilkit.explain.input_gradient import influence, input_gradient
+from xilkit.explain.lime import lime
 from xilkit.explain.sentences import contribution, sentence_weights, top_sentences
-from xilkit.explain.surrogate import lime
 from xilkit.explain.trace import Trace
 
 __all__ = [

@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.checks import one_of
-from xilkit.datasets.arrays import as_numpy
-from xilkit.datasets.documents import Documents
-from xilkit.datasets.lazy import Lazy
+from xilkit._engine.classifier import Classifier, batches, evaluating, fitting_threads
+from xilkit._util.arrays import as_numpy
+from xilkit._util.checks import one_of
+from xilkit._util.lazy_images import LazyImages
+from xilkit.documents import Documents
 from xilkit.explain.trace import Trace
-from xilkit.models.classifier import Classifier, batches, evaluating, fitting_threads
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +107,7 @@ def resize(maps: Tensor, size: torch.Size) -> Tensor:
 def _checked_images(x: Any) -> Any:
     if isinstance(x, Documents):
         return x
-    if not isinstance(x, Tensor | Lazy):
+    if not isinstance(x, Tensor | LazyImages):
         x = torch.from_numpy(as_numpy(x).copy())
     if x.ndim != 4:
         raise ValueError(f"Expected images (N, C, H, W), not {tuple(x.shape)}. For one image, write x[i:i+1].")

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from xilkit.models.kernels import max_pool_winners
+from xilkit._engine.kernels import max_pool_winners
 
 EPSILON = 1e-12
 RELU_RULES = ("difference", "own")

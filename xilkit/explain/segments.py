@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xilkit.checks import one_of
-from xilkit.datasets.task import SMALL
+from xilkit._util.checks import one_of
+from xilkit.task import SMALL
 
 
 def segment(image: Tensor, how: Any = "auto") -> Tensor:

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xilkit.checks import whole_number
-from xilkit.datasets.documents import Documents, Packed
+from xilkit._util.checks import whole_number
+from xilkit.documents import Documents, Packed
 from xilkit.explain.base import explainer
 from xilkit.explain.trace import Trace
 

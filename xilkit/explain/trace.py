@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from xilkit.checks import one_of
-from xilkit.models.classifier import Classifier
+from xilkit._engine.classifier import Classifier
+from xilkit._util.checks import one_of
 
 
 class Trace:

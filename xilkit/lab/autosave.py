@@ -3,10 +3,10 @@
 from itertools import count
 from pathlib import Path
 
-from xilkit.datasets.task import Task
-from xilkit.files import PathLike, remove_leftovers, replacing
+from xilkit._util.files import PathLike, remove_leftovers, replacing
 from xilkit.lab import labfile
 from xilkit.lab.labfile import Contents
+from xilkit.task import Task
 
 
 def read(path: PathLike, task: Task) -> Contents:

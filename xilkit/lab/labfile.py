@@ -10,10 +10,10 @@ from typing import IO, Any
 import numpy as np
 import torch
 
-from xilkit.checks import number, one_of, whole_number
-from xilkit.datasets.task import Task
+from xilkit._util.checks import number, one_of, whole_number
 from xilkit.lab.rows import Row
 from xilkit.obtain.feedback import KINDS, Correction
+from xilkit.task import Task
 
 FORMAT, VERSION = "xilkit-lab", 1
 MAX_BYTES = 2_000_000_000  # unpacked; a run of lesson_cnn adds 0.25 MB

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from xilkit import explain, revise, select
-from xilkit.checks import number, one_of
-from xilkit.datasets.task import Task
-from xilkit.presets import PRESETS
-from xilkit.revise.base import Strategy, Term
+from xilkit._util.checks import number, one_of
+from xilkit.metrics.scores import EXPLAINERS, as_explainers
+from xilkit.revise.base import LossStrategy, Strategy
 from xilkit.revise.catalogue import STRATEGIES
-from xilkit.scores import EXPLAINERS, as_explainers
+from xilkit.task import Task
+from xilkit.training.presets import PRESETS
 
 SELECTORS: dict[str, select.Selector] = {
     "random": select.random,
@@ -75,7 +75,7 @@ class Menu:
         if isinstance(strength, str):
             strength = None if strength.strip().lower() in ("", "auto") else strength
         if strength is not None:
-            terms = [part for part in parts if isinstance(part, Term)]
+            terms = [part for part in parts if isinstance(part, LossStrategy)]
             if not terms:
                 raise ValueError(f"{parts[0].name} changes the data and has no λ. Leave the strength empty.")
             for term in terms:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from xilkit.checks import one_of
+from xilkit._util.checks import one_of
 from xilkit.obtain.feedback import KINDS, Correction, Feedback
 from xilkit.obtain.regions import region_at
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from xilkit.comparison import PICTURES
-from xilkit.datasets.task import Task
+from xilkit._util.randomness import seeded
 from xilkit.explain import Explainer
 from xilkit.lab.menu import LABELS_ONLY
 from xilkit.lab.rows import Row, fingerprint, weights_of, with_weights
+from xilkit.metrics.scores import IMAGES, Scores, answer_scores, explained, map_scores, paste_scores
 from xilkit.obtain.feedback import KINDS, Feedback
-from xilkit.run import Run
-from xilkit.runtime import seeded
-from xilkit.scores import IMAGES, Scores, answer_scores, explained, map_scores, paste_scores
+from xilkit.plots.comparison import PICTURES
+from xilkit.task import Task
 from xilkit.training import Trainer
+from xilkit.training.run import Run
 
 STARTS = {"model": "the starting model", "scratch": "scratch"}
 SCORED = {"small": 10_000, "photo": 300, "text": 1000}  # test images, at most

@@ -5,8 +5,8 @@ import warnings
 from torch import nn
 
 from xilkit import models
-from xilkit.datasets.task import Task
 from xilkit.lab.rows import Row, with_weights
+from xilkit.task import Task
 
 TRAINED_HERE = "trained by the Lab"
 

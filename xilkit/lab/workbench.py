@@ -8,8 +8,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from xilkit.checks import one_of, whole_number
-from xilkit.datasets.task import Task
+from xilkit._engine.classifier import as_module
+from xilkit._util.checks import one_of, whole_number
 from xilkit.lab import labfile
 from xilkit.lab.autosave import Autosave
 from xilkit.lab.labfile import Contents
@@ -18,9 +18,9 @@ from xilkit.lab.painting import Painting
 from xilkit.lab.results import STARTS, Results
 from xilkit.lab.rows import Row
 from xilkit.lab.start import TRAINED_HERE, default_model
-from xilkit.models.classifier import as_module
 from xilkit.obtain import Correction, Feedback, oracle
 from xilkit.revise import Strategy
+from xilkit.task import Task
 from xilkit.training import Trainer
 
 STRIP = 12

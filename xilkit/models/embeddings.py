@@ -11,11 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.datasets.documents import NOTHING, Corpus
-from xilkit.datasets.task import Task
-from xilkit.files import PathLike
-from xilkit.models import hub
-from xilkit.runtime import generator
+from xilkit._readers import hub
+from xilkit._util.files import PathLike
+from xilkit._util.randomness import generator
+from xilkit.documents import NOTHING, Corpus
+from xilkit.task import Task
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SIZE, SPREAD = 64, 0.15
@@ -45,7 +45,7 @@ def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
 def _pretrained(corpus: Corpus, source: str) -> tuple[Tensor, Tensor]:
     words = list(corpus.vocabulary)
     if Path(source).expanduser().is_file() or Path(source).suffix in (".txt", ".bin", ".vec", ".gz"):
-        from xilkit.models import word_vectors
+        from xilkit._readers import word_vectors
 
         vectors, found = map(torch.from_numpy, word_vectors.read(source, words))
     else:

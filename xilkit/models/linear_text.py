@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xilkit.datasets.documents import NOTHING, Packed
-from xilkit.datasets.task import Task
+from xilkit.documents import NOTHING, Packed
 from xilkit.models.text import Reading, TextModel, per_document
+from xilkit.task import Task
 
 # Adam moves a weight by about its learning rate in each step. These factors let the CNNs' rate serve here too.
 TFIDF_GAIN, VOTE_GAIN = 20, 3

@@ -8,11 +8,11 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
-from xilkit.checks import one_of
-from xilkit.datasets.task import Task
-from xilkit.files import PathLike
-from xilkit.models import hub
-from xilkit.runtime import seeded
+from xilkit._readers import hub
+from xilkit._util.checks import one_of
+from xilkit._util.files import PathLike
+from xilkit._util.randomness import seeded
+from xilkit.task import Task
 
 RESNET = "timm/resnet18.a1_in1k"
 IMAGENET_MEAN, IMAGENET_SD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])

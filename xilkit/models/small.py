@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from xilkit.datasets.task import Task
-from xilkit.files import bundled
-from xilkit.runtime import seeded
+from xilkit._util.files import bundled
+from xilkit._util.randomness import seeded
+from xilkit.task import Task
 
 
 def lesson_cnn(task: Task, seed: int = 0) -> nn.Sequential:

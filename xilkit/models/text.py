@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xilkit.datasets.documents import NOTHING, Documents, Packed
-from xilkit.datasets.task import Task
-from xilkit.files import PathLike
+from xilkit._util.files import PathLike
+from xilkit._util.randomness import seeded
+from xilkit.documents import NOTHING, Documents, Packed
 from xilkit.models.embeddings import MINILM, word_embeddings
-from xilkit.runtime import seeded
+from xilkit.task import Task
 
 WIDTHS, MAPS = (3, 4, 5), 20
 FEATURES = len(WIDTHS) * MAPS

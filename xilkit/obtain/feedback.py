@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xilkit.checks import number, whole_number
-from xilkit.datasets.task import Task
-from xilkit.obtain.masks import as_mask, as_sentences
+from xilkit._util.checks import number, whole_number
+from xilkit.obtain.masks import as_mask, as_sentence_mask
+from xilkit.task import Task
 
 KINDS = ("wrong", "right")
-INKS = {"wrong": '"ignore this"', "right": '"look here"'}
+MASK_NAMES = {"wrong": '"ignore this"', "right": '"look here"'}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Feedback(Mapping[int, Correction]):
             if mask is not None:
                 is_text = self.task.kind == "text"
                 changes[kind] = (
-                    as_sentences(mask, self.task.train.x[index]) if is_text else as_mask(mask, self.task.shape[1:])
+                    as_sentence_mask(mask, self.task.train.x[index]) if is_text else as_mask(mask, self.task.shape[1:])
                 )
         if label is not None:
             changes["label"] = self._class_number(label)

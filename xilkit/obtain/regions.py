@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from xilkit.checks import number, whole_number
-from xilkit.datasets.task import SMALL
-from xilkit.pictures import rgb
+from xilkit._util.arrays import rgb
+from xilkit._util.checks import number, whole_number
+from xilkit.task import SMALL
 
 REACH = 14  # a distance in CIELAB colours
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.checks import one_of, whole_number
-from xilkit.datasets.task import Task
+from xilkit._util.checks import one_of, whole_number
 from xilkit.obtain.feedback import Correction, Feedback
+from xilkit.task import Task
 
 
 def _lower_half(mask: Tensor) -> Tensor:

@@ -5,13 +5,12 @@ from typing import Any, ClassVar, Self
 
 from torch import Tensor
 
-from xilkit.checks import number
+from xilkit._util.checks import number
 from xilkit.explain.base import explainer as as_explainer
 from xilkit.obtain.feedback import Feedback
-from xilkit.presets import Preset
-from xilkit.revise.penalties import Penalty
-from xilkit.revise.penalties import penalty as as_penalty
-from xilkit.revise.step import Material, Step
+from xilkit.revise.penalties import Penalty, penalty as as_penalty
+from xilkit.revise.step import Step, TrainingData
+from xilkit.training.presets import Preset
 
 
 class Strategy:
@@ -28,7 +27,7 @@ class Strategy:
     def parts(self) -> tuple["Strategy", ...]:
         return (self,)
 
-    def prepared(self, material: Material) -> Self:
+    def prepared(self, material: TrainingData) -> Self:
         """Called once for each run. A strategy that has something to work out returns a copy that holds it."""
         return self
 
@@ -67,7 +66,7 @@ class Augmentation(Strategy):
         raise NotImplementedError
 
 
-class Term(Strategy):
+class LossStrategy(Strategy):
     """Adds λ P to the cross-entropy, with P the mean penalty of the examples that have feedback.
 
     strength: λ. By default it is set during training, so that this term's gradient is as long as the
@@ -123,7 +122,7 @@ class Term(Strategy):
         return []
 
 
-class Loss(Term):
+class Loss(LossStrategy):
     """Any differentiable explainer with any penalty: `Loss(xk.explain.gradcam, xk.revise.energy)`."""
 
     def __init__(

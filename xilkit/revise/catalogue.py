@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from xilkit.obtain.feedback import INKS
+from xilkit.obtain.feedback import MASK_NAMES
 from xilkit.revise.base import Strategy
-from xilkit.revise.cam_losses import HINT, RRRG, Energy
 from xilkit.revise.cdep import CDEP
 from xilkit.revise.counterexamples import CE
-from xilkit.revise.gradient_losses import RBR, RRR
+from xilkit.revise.gradcam_losses import HINT, RRRG, Energy
+from xilkit.revise.rrr import RBR, RRR
 from xilkit.revise.transplant import Transplant
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def typology(strategies: Iterable[Strategy] | None = None) -> "pd.DataFrame":
     columns = {
         strategy.name: {
             "Explain": strategy.explanation,
-            "Obtain": " + ".join(INKS[kind] for kind in strategy.mask.split(" + ")) + " mask",
+            "Obtain": " + ".join(MASK_NAMES[kind] for kind in strategy.mask.split(" + ")) + " mask",
             "Revise": strategy.update,
         }
         for strategy in strategies

@@ -4,14 +4,14 @@ from typing import Any
 
 from torch import Tensor
 
-from xilkit.checks import one_of
+from xilkit._engine.layer_walk import decompose
+from xilkit._util.checks import one_of
 from xilkit.explain.decomposition import RELU_RULES
-from xilkit.explain.layers import decompose
-from xilkit.revise.base import Term
+from xilkit.revise.base import LossStrategy
 from xilkit.revise.step import Step
 
 
-class CDEP(Term):
+class CDEP(LossStrategy):
     """P = Σₖ |βₖ|, where β is the part of the logits that comes from the masked pixels.
 
     relu:    the rule for ReLU, "difference" or "own" (the authors'); see `explain/decomposition.py`

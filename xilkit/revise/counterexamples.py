@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from xilkit.checks import number, one_of, whole_number
-from xilkit.datasets.documents import Documents
+from xilkit._util.checks import number, one_of, whole_number
+from xilkit.documents import Documents
 from xilkit.revise.base import Augmentation
-from xilkit.revise.step import Material, Step
+from xilkit.revise.step import Step, TrainingData
 
 FILLS = ("noise", "value", "same_class", "any_class")
 
@@ -41,7 +41,7 @@ class CE(Augmentation):
         x, y, wrong, weight = (torch.cat([tensor] * self.copies) for tensor in rows)
         return torch.where(wrong, self.replacement(x, y, step.material), x), y, weight
 
-    def replacement(self, x: Tensor, y: Tensor, material: Material) -> Tensor:
+    def replacement(self, x: Tensor, y: Tensor, material: TrainingData) -> Tensor:
         """r, in a shape that broadcasts to x's (E, C, H, W)."""
         if self.fill == "noise":
             return torch.rand_like(x)

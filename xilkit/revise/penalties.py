@@ -7,7 +7,7 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.checks import one_of
+from xilkit._util.checks import one_of
 from xilkit.obtain.feedback import KINDS
 
 EPSILON = 1e-6

@@ -8,16 +8,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.checks import one_of
-from xilkit.revise.base import Term
-from xilkit.revise.step import Material, Step
+from xilkit._util.checks import one_of
+from xilkit.revise.base import LossStrategy
+from xilkit.revise.step import Step, TrainingData
 
 FIRST_STAGE = 0.5  # of the steps
 MANY = 100  # annotated documents
 SENTENCES = 128  # of each kind, in a step
 
 
-class Rationales(Term):
+class Rationales(LossStrategy):
     """P is the cross-entropy of the model's sentence head, on a fresh 1:1:1 sample of positive rationales,
     negative rationales and neutral sentences.
 
@@ -36,7 +36,7 @@ class Rationales(Term):
         super().__init__(strength)
         self.stages, self.freeze = stages, one_of("freeze", freeze, ["head", "encoder"])
 
-    def prepared(self, material: Material) -> "Rationales":
+    def prepared(self, material: TrainingData) -> "Rationales":
         """With the annotated documents' sentences in a pool for each class, and one for the neutral ones."""
         marks, ready, neutral = material.marks, copy.copy(self), len(material.class_start) - 1
         x: Any = material.x[marks.index]

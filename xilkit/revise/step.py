@@ -6,10 +6,10 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from xilkit.datasets.task import Task
+from xilkit._engine.classifier import Classifier, evaluating
 from xilkit.explain.trace import Trace
-from xilkit.models.classifier import Classifier, evaluating
 from xilkit.obtain.feedback import Feedback
+from xilkit.task import Task
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Marks:
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingData:
     """All that there is to learn from, on the training device.
 
     x (N, C, H, W), y (N,): the training set, with corrected labels
@@ -81,7 +81,7 @@ class Step:
     x: Tensor
     y: Tensor
     marks: Marks
-    material: Material
+    material: TrainingData
     steady: bool  # whether the model computes the same in training as in evaluation mode
     progress: float = 0.0  # the share of the run's steps that is done
     is_first: bool = False  # of those with annotated images: the time for checks that cost something

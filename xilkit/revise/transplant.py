@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from xilkit.datasets.documents import pasted
-from xilkit.revise.base import Term
+from xilkit.documents import pasted
+from xilkit.revise.base import LossStrategy
 from xilkit.revise.step import Step
 
 
-class Transplant(Term):
+class Transplant(LossStrategy):
     """Paste the painted pixels of a random annotated image onto any training image x: P = ‖z(x′) − z(x)‖².
 
     One mask then teaches on every image. It fits shortcuts that can be cut out and pasted, and unlearns only

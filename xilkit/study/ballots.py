@@ -4,7 +4,7 @@ import math
 import unicodedata
 from dataclasses import dataclass, field
 
-from xilkit.files import PathLike
+from xilkit._util.files import PathLike
 from xilkit.study import formats
 
 SIDES = ("a", "b", "equal")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from xilkit.files import PathLike
+from xilkit._util.files import PathLike
 from xilkit.study import formats
 from xilkit.study.ballots import Ballot
 from xilkit.study.inbox import Inbox

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 
-from xilkit.files import PathLike
+from xilkit._readers.tables import read_table, write_table
+from xilkit._util.files import PathLike
 from xilkit.study.ballots import Ballot, Vote, identity, tidy
 from xilkit.study.reading import Item, Key, read_study
-from xilkit.tables import read_table, write_table
 
 # No template needs `study`, so it comes first: a platform may take the byte order mark for part of that heading.
 COLUMNS = ["study", "item", "label", "label_html", "first_text", "second_text", "first_html", "second_html"]

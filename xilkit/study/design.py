@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from xilkit.checks import whole_number
-from xilkit.files import PathLike
+from xilkit._util.checks import whole_number
+from xilkit._util.files import PathLike
 from xilkit.study import formats
 from xilkit.study.formats import digest
 

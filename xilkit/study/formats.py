@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from xilkit.files import PathLike, replacing
-from xilkit.tables import read_text
+from xilkit._readers.tables import read_text
+from xilkit._util.files import PathLike, replacing
 
 VERSION = 1
 MAX_BYTES = {"study": 100_000_000, "key": 10_000_000, "votes": 5_000_000}

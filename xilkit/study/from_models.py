@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xilkit.checks import whole_number
-from xilkit.datasets.task import Task
+from xilkit._util.checks import whole_number
+from xilkit._util.files import PathLike
 from xilkit.explain import Explainer, sentence_weights, top_sentences
 from xilkit.explain.sentences import TOP
-from xilkit.files import PathLike
 from xilkit.metrics import predict
 from xilkit.study.design import Pair, write_study
+from xilkit.task import Task
 
 
 def make(

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from xilkit._readers.submissions import Submissions
 from xilkit.study import crowd
 from xilkit.study.ballots import Ballot, read_ballot
 from xilkit.study.reading import Key
 from xilkit.study.result import JUDGE_COLUMNS
-from xilkit.submissions import Submissions
 
 OUR_TABLES = tuple(f"\ufeff{','.join(columns)}\r\n".encode() for columns in (crowd.COLUMNS, JUDGE_COLUMNS))
 

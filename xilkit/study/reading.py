@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from xilkit.files import PathLike
+from xilkit._util.files import PathLike
 from xilkit.study import formats
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from xilkit.files import PathLike
+from xilkit._readers.tables import write_table
+from xilkit._util.files import PathLike
 from xilkit.study import stats
 from xilkit.study.crowd import check_csv_name
-from xilkit.tables import write_table
 
 # Strout et al. (2019), tables 3 and 4, as counts of their 166 reviews. They print 43.47% for 72, which is 43.37%.
 PAPER = [{"ra-cnn": 72, "at-cnn": 34, "equal": 60}, {"at-cnn": 95, "random": 26, "equal": 45}]

@@ -4,8 +4,8 @@ import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from xilkit.checks import number, whole_number
-from xilkit.files import PathLike
+from xilkit._util.checks import number, whole_number
+from xilkit._util.files import PathLike
 from xilkit.study import formats
 from xilkit.study.ballots import SIDES, Ballot, Vote
 from xilkit.study.design import Pair

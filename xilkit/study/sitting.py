@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from xilkit.checks import one_of, whole_number
-from xilkit.files import PathLike
+from xilkit._util.checks import one_of, whole_number
+from xilkit._util.files import PathLike
 from xilkit.study import formats
 from xilkit.study.ballots import Ballot, Vote, identity, read_ballot, tidy
 from xilkit.study.formats import digest

@@ -6,7 +6,7 @@ from typing import Any
 
 import traitlets
 
-from xilkit.runtime import pick_device
+from xilkit._util.devices import pick_device
 from xilkit.widgets.base import Widget, static
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import traitlets
 
-from xilkit.files import PathLike
+from xilkit._util.files import PathLike
 from xilkit.study import Sitting
 from xilkit.widgets.base import Widget, static
 

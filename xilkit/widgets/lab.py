@@ -15,15 +15,16 @@ import traitlets
 from torch import Tensor
 
 from xilkit import plots
-from xilkit.datasets.task import Task
-from xilkit.files import PathLike, replacing
+from xilkit._engine.classifier import fitting_threads
+from xilkit._util.files import PathLike, replacing
 from xilkit.lab import autosave, labfile
 from xilkit.lab.menu import Menu
 from xilkit.lab.workbench import Workbench
-from xilkit.models.classifier import fitting_threads
 from xilkit.obtain import Feedback
+from xilkit.plots.figures import png
 from xilkit.revise import Strategy
-from xilkit.run import Run
+from xilkit.task import Task
+from xilkit.training.run import Run
 from xilkit.widgets import panels
 from xilkit.widgets.base import TICK_SECONDS, Widget, static
 
@@ -226,7 +227,7 @@ class Lab(Widget):
         with self._lock:
             figure = plots.explanations(self._bench.model, self._bench.images[:6])
         figure.suptitle("A still picture of the Lab's images. Run the notebook to paint and train.", fontsize=9)
-        return {"image/png": base64.b64encode(plots.png(figure)).decode()}
+        return {"image/png": base64.b64encode(png(figure)).decode()}
 
     def __repr__(self) -> str:
         return f"Lab({self._bench.task.name})"

@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 
 from xilkit import metrics
-from xilkit.columns import describe
-from xilkit.comparison import PICTURES
-from xilkit.datasets.documents import Documents
-from xilkit.datasets.task import UNLABELLED
+from xilkit.documents import Documents
 from xilkit.explain import top_sentences
 from xilkit.lab.menu import ADVICE, LABELS_ONLY, SELECTORS
 from xilkit.lab.results import STARTS
 from xilkit.lab.rows import Row
 from xilkit.lab.workbench import Workbench
+from xilkit.metrics.columns import describe
 from xilkit.obtain import Correction
 from xilkit.obtain.regions import REACH
-from xilkit.pictures import PALETTE, data_url, overlay, peak
+from xilkit.plots.comparison import PICTURES
+from xilkit.plots.pictures import PALETTE, data_url, overlay, peak
+from xilkit.task import UNLABELLED
 
 Json = dict[str, Any]
 THUMBNAIL = 96

@@ -1,0 +1,294 @@
+import pickle
+import random
+import shutil
+import unicodedata
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+from torch.utils.data import ConcatDataset, DataLoader, Subset, TensorDataset
+
+from xilkit._readers import photos, torch_data
+from xilkit._readers.arrays import from_arrays
+from xilkit._readers.folders import from_folder
+from xilkit._readers.photos import load_photos, pictures_in, read_photo, upright_size, usual_size
+from xilkit._readers.splits import stratified
+from xilkit._readers.torch_data import from_dataset
+from xilkit._util import lazy_images as lazy
+from xilkit._util.lazy_images import LazyImages
+
+GREY = np.full((32, 48), 255, np.uint8)
+GREY[:16, :16] = 0
+PICTURE = Image.fromarray(GREY)
+
+
+def make(folder, *names, size=(12, 8)):
+    for shade, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", size, (shade, 0, 0)).save(folder / name, "PNG")
+    return folder
+
+
+def labels_of(task):
+    splits = (task.train, task.val, task.test)
+    return {name: task.classes[y] for split in splits for name, y in zip(split.names, split.y, strict=True)}
+
+
+@pytest.mark.parametrize(
+    ("name", "picture"),
+    [
+        ("a.png", PICTURE),
+        ("a.png", PICTURE.convert("1")),
+        ("a.gif", PICTURE.convert("P")),
+        ("a.jpg", PICTURE.convert("CMYK")),
+        ("a.png", Image.fromarray(np.dstack([0 * GREY] * 3 + [255 - GREY]))),
+        ("a.png", Image.fromarray(GREY.astype(np.uint16) * 257)),
+        ("a.tif", Image.fromarray(GREY.astype(np.float32) / 255)),
+    ],
+)
+def test_every_mode_gives_the_same_tensor(name, picture, tmp_path):
+    picture.save(tmp_path / name)
+    assert read_photo(tmp_path / name, (32, 48)).equal(torch.tensor(GREY).expand(3, -1, -1) / 255)
+
+
+def test_sixteen_bits_are_scaled_and_not_clipped(tmp_path):
+    Image.fromarray(np.full((4, 4), 100 * 257, np.uint16)).save(tmp_path / "a.png")
+    assert (read_photo(tmp_path / "a.png", (2, 2)) == 100 / 255).all()
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photograph_is_set_upright(orientation, suffix, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = PICTURE.convert("RGB").resize((192, 128), Image.Resampling.NEAREST)
+    stored.save(path := tmp_path / f"a.{suffix}", exif=exif)
+    stored.info["exif"] = exif.tobytes()
+    upright = ImageOps.exif_transpose(stored.copy())
+    assert upright_size(path) == ((192, 128) if orientation > 4 else (128, 192))
+    size = (upright.height // 16, upright.width // 16)
+    assert (read_photo(path, size)[0] > 0.5).tolist() == (np.asarray(upright)[8::16, 8::16, 0] > 127).tolist()
+
+
+def test_a_broken_or_huge_picture_is_named(tmp_path):
+    Image.effect_noise((64, 64), 50).save(path := tmp_path / "a.jpg")
+    whole = path.read_bytes()
+    for content, cause in [(whole[:-600], "truncated"), (b"", "empty"), (b"<html>", "cannot identify")]:
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=rf"a\.jpg.*{cause}.*Copy it again"):
+            read_photo(path, (8, 8))
+    path.write_bytes(b"P5 13000 13000 255 ")
+    with pytest.raises(ValueError, match=r"a\.jpg.*160,000,000 pixels"):
+        read_photo(path, (8, 8))
+    path.write_bytes(b"P5 12000 9000 255 ")
+    assert upright_size(path) == (9000, 12000)
+
+
+def test_junk_is_skipped_and_links_do_not_loop(tmp_path, monkeypatch):
+    junk = [".DS_Store", "a/Thumbs.db", "__MACOSX/a/1.png", "a/._1.png", "a/.ipynb_checkpoints/1.png"]
+    folder = make(tmp_path / "set", "a/1.JPG", "a/é 2.png", *junk)
+    (folder / "b").symlink_to(make(tmp_path / "elsewhere", "3.png"))
+    (folder / "b/back").symlink_to(folder)
+    (folder / "a/up").symlink_to(tmp_path)
+    assert pictures_in(folder) == ["a/1.JPG", "a/é 2.png", "b/3.png"]
+    with pytest.warns(UserWarning, match=r"4\.CR2.*JPEG"):
+        pictures_in(make(folder, "4.CR2"))
+    monkeypatch.setattr(photos, "MAX_FILES", 3)
+    with pytest.raises(ValueError, match="limit of 3 files"):
+        pictures_in(folder)
+
+
+def test_the_size_follows_the_usual_picture(tmp_path):
+    make(make(tmp_path, "1.png", "2.png", size=(400, 300)), "3.png", size=(10, 40))
+    paths = sorted(tmp_path.glob("*.png"))
+    assert [usual_size(paths, size) for size in (None, 64, (5, 7))] == [(120, 160), (48, 64), (5, 7)]
+    assert usual_size(paths[2:], None) == (40, 10)
+    with pytest.raises(ValueError, match="2,048"):
+        usual_size(paths, 5000)
+
+
+def test_a_large_set_is_read_lazily(tmp_path):
+    paths = sorted(make(tmp_path, "1.png", "2.png").glob("*.png"))
+    assert pickle.loads(pickle.dumps(load_photos(paths, (4, 4), lazy=True)))[:].equal(load_photos(paths, (4, 4)))
+    assert isinstance(load_photos(paths * 50, (2048, 2048)), LazyImages)
+    assert isinstance(load_photos(paths * 10_000, (4, 4)), LazyImages)
+    with pytest.raises(ValueError, match="limit is 4 GB"):
+        load_photos(paths * 50, (2048, 2048), lazy=False)
+
+
+def test_splits_are_stratified_mixed_and_steady():
+    names, groups = [f"{row}.jpg" for row in range(202)], [0] * 100 + [1] * 100 + [2, 0]
+    before, after = (stratified(names[:n], groups[:n], 0.1, 0.2, 0) for n in (201, 202))
+    assert [np.bincount([groups[row] for row in rows]).tolist() for rows in before] == [[70, 70, 1], [10, 10], [20, 20]]
+    assert sum(len(set(old) - set(new)) for old, new in zip(before, after, strict=True)) <= 2
+    assert {groups[row] for row in before[0][:10]} >= {0, 1}
+    assert stratified(names, groups, 0.1, 0.2, 1) != after
+
+
+def test_class_folders_inside_a_wrapper(tmp_path):
+    names = [f"{label}/{row}.png" for label in ("café", "train/old") for row in range(10)]
+    task = from_folder(make(tmp_path / "zip/pets", *names).parent)
+    assert (task.name, task.classes, task.shape) == ("zip", ("café", "train"), (3, 8, 12))
+    assert [len(split) for split in (task.train, task.val, task.test)] == [14, 2, 4]
+    assert labels_of(task) == {name: name.split("/")[0] for name in names}
+    assert all(read_photo(task.folder / n, (8, 12)).equal(x) for n, x in zip(task.val.names, task.val.x, strict=True))
+
+    copy = shutil.copytree(task.folder, tmp_path / "copy")
+    (copy / "café").rename(copy / unicodedata.normalize("NFD", "café"))
+    twin = from_folder(copy, lazy=True)
+    assert twin.fingerprint == task.fingerprint and twin.train.x[:].equal(task.train.x)
+    assert from_folder(copy, seed=1).fingerprint != task.fingerprint
+
+
+def test_given_splits_are_kept(tmp_path):
+    train = [f"Train/{label}/{row}.png" for label in ("10", "9") for row in range(10)]
+    task = from_folder(make(tmp_path, *train, "TEST/9/0.png"))
+    assert (task.classes, task.test.names, len(task.val)) == (("9", "10"), ("TEST/9/0.png",), 2)
+    assert from_folder(make(tmp_path, "valid/10/0.png")).val.y.tolist() == [1]
+    with pytest.raises(ValueError, match=r"no training picture: .'8'"):
+        from_folder(make(tmp_path, "TEST/8/0.png"))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "file,label\nimages/a/é.png,Cat\nimages/b/007.JPG,3\nimages/b/x.png,Cat\n",
+        "Pets\r\n\r\nID;Class\r\ne\u0301;Cat\r\n7; 3.0\r\n;\r\nX;Cat\r\nx.png;CAT\r\n",
+        "path,target\nC:\\me\\images\\A\\É.PNG,Cat\n./b/007.jpg,3E+00\nb\\ｘ,cat\n",
+    ],
+)
+def test_a_table_finds_its_pictures(table, tmp_path):
+    make(tmp_path / "images", "a/é.png", "b/007.JPG", "b/x.png")
+    (tmp_path / "labels.csv").write_bytes(table.encode("utf-8-sig"))
+    assert labels_of(from_folder(tmp_path, "labels.csv")) == {"a/é.png": "Cat", "b/007.JPG": "3", "b/x.png": "Cat"}
+    with pytest.warns(UserWarning, match="pass labels='labels.csv'"):
+        assert from_folder(tmp_path).classes == ("a", "b")
+
+
+def test_a_lone_table_is_found_and_unlabelled_pictures_are_counted(tmp_path):
+    make(tmp_path / "images", *(f"{row}.png" for row in range(5)))
+    (tmp_path / "t.csv").write_text("shot,kind,Split\n0,=SUM(1),train\n1,b,train\n2,b,Test\n3,,train\n4,#DIV/0!,\n")
+    with pytest.warns(UserWarning, match=r"2 of 5 pictures.*3\.png"):
+        task = from_folder(tmp_path, columns=("shot", "kind"))
+    assert (task.classes, task.test.names) == (("=SUM(1)", "b"), ("2.png",))
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a/1,x\n9,y", "line 3 names '9'.*no such picture"),
+        ("a/1,x\nb/2,y", "line 3 names 'b/2'.*no such picture"),
+        ("2,x\na/2.png,y", "line 3 gives a/2.png the label 'y', but line 2"),
+        ("1,x\n2,y", "line 2 names '1', which could be a/1.png or b/1.png"),
+        ("a/1,x\n2,X", "only the class 'x'"),
+        ("a/1,x\n,y", "line 3 has a label but no file"),
+        ("a/1,x,later", "line 2 has the split 'later'"),
+    ],
+)
+def test_a_doubtful_row_is_named(rows, message, tmp_path):
+    (make(tmp_path, "a/1.png", "a/2.png", "b/1.png") / "t.csv").write_text(f"file,label,split\n{rows}")
+    with pytest.raises(ValueError, match=f"t.csv.*{message}"):
+        from_folder(tmp_path, tmp_path / "t.csv")
+
+
+def test_what_is_not_a_data_set_says_what_to_do(tmp_path):
+    (tmp_path / "a.zip").touch()
+    for path, message in [(tmp_path / "a.zip", "Unpack it"), (tmp_path, "no pictures")]:
+        with pytest.raises(ValueError, match=message):
+            from_folder(path)
+    with pytest.raises(ValueError, match="at least two classes"):
+        from_folder(make(tmp_path, "cat/1.png"))
+    with pytest.warns(UserWarning, match="name them train, val and test"):
+        from_folder(make(tmp_path / "parts", "seg_train/cat/1.png", "seg_test/cat/2.png"))
+
+
+class Pets:
+    """Image i has the shade i, and is a cat if i is even."""
+
+    classes = ("cat", "dog")
+
+    def __init__(self, count=20, form=lambda image: image, target_transform=None):
+        self.targets, self.form, self.target_transform = [row % 2 for row in range(count)], form, target_transform
+        self.reads = 0
+
+    def __len__(self):
+        return len(self.targets)
+
+    def __getitem__(self, row):
+        self.reads += 1
+        label = (self.target_transform or int)(row % 2)
+        return self.form(np.full((8, 6, 3), row % 256, np.uint8)), label
+
+
+def shades(split):
+    return (split.x[:][:, 0, 0, 0] * 255).round().long()
+
+
+@pytest.mark.parametrize(
+    ("form", "channels"),
+    [
+        (Image.fromarray, 3),
+        (lambda image: Image.fromarray(image).convert("L"), 1),
+        (lambda image: image[..., 0] / 255, 1),
+        (lambda image: torch.tensor(image).permute(2, 0, 1) / 255, 3),
+        (lambda image: image.repeat(2, 0) if image.max() == 3 else image, 3),
+    ],
+)
+def test_every_form_of_item_gives_the_same_task(form, channels):
+    pets = Pets(form=form)
+    dicts = ({"image": pets[row][0], "label": pets.classes[row % 2]} for row in range(20))
+    for task in (from_dataset(pets), from_dataset(pets, lazy=True), from_dataset(dicts)):
+        assert (task.classes, task.shape, len(task.val), len(task.test)) == (("cat", "dog"), (channels, 8, 6), 2, 4)
+        assert shades(task.train).equal(shades(from_dataset(Pets()).train))
+        assert task.train.y.equal(shades(task.train) % 2)
+
+
+def test_stored_labels_are_used_only_where_they_are_true():
+    pets = Pets(5000)
+    task = from_dataset(ConcatDataset([Subset(pets, range(1, 4000)), pets]), lazy=True)
+    assert task.fingerprint and pets.reads < 200 and task.val.y.equal(shades(task.val) % 2)
+    flipped = from_dataset(Pets(5000, target_transform=lambda y: 1 - y), lazy=True)
+    assert flipped.classes == ("0", "1") and flipped.val.y.equal(1 - shades(flipped.val) % 2)
+    pets.targets.reverse()
+    stale = from_dataset(pets, lazy=True)
+    assert stale.val.y.equal(shades(stale.val) % 2)
+
+
+def test_a_test_set_is_matched_by_class_name():
+    test = Pets(4)
+    test.classes = ("dog", "cat")
+    assert from_dataset(Pets(), test).test.y.tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (Pets(form=lambda image: image / 10 - 1), "leave any normalisation"),
+        (Pets(form=lambda image: image * random.random()), "random transforms"),
+        (Pets(form=lambda image: image * np.random.rand()), "random transforms"),
+        (Pets(form=lambda image: image * torch.rand(1).item()), "random transforms"),
+        (DataLoader(Pets()), r"\.dataset"),
+        (TensorDataset(torch.zeros(4, 8, 8)), "pairs"),
+        (iter(lambda: (np.zeros((8, 8)), 0), None), "limit"),
+    ],
+)
+def test_an_unusable_dataset_is_refused_and_the_global_state_is_left_alone(data, message, monkeypatch):
+    def state():
+        return pickle.dumps([random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()])
+
+    monkeypatch.setattr(torch_data, "MAX_STREAMED", 50)
+    before = state()
+    with pytest.raises(ValueError, match=message):
+        from_dataset(data)
+    assert state() == before
+
+
+def test_a_large_memmap_stays_on_disk(tmp_path, monkeypatch):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).integers(0, 256, (40, 8, 8, 3), np.uint8))
+    x, y = np.load(tmp_path / "x.npy", mmap_mode="r"), np.arange(40) % 2
+    whole = from_arrays(x, y, x[:4], y[:4], validation=0.25)
+    monkeypatch.setattr(lazy, "IN_MEMORY", 10_000)
+    task = from_arrays(x, y, x[:4], y[:4], validation=0.25)
+    assert isinstance(task.train.x, LazyImages) and task.identity
+    assert task.train.x[:].equal(whole.train.x) and task.val.x[:].equal(whole.val.x)

@@ -1,0 +1,144 @@
+import csv
+import json
+import shutil
+import zipfile
+from itertools import count
+from pathlib import Path
+
+import pytest
+import torch
+
+import xilkit as xk
+from xilkit import cli
+from xilkit.course import hand_ins, mysteries, shortcuts
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "hand-in-v1.json"
+
+
+def student_with(kind, prefix="s"):
+    return next(case for n in count() if (case := xk.course.mystery(f"{prefix}{n}"))._kind == kind)
+
+
+def careful(case, images=12):
+    """One true mask for each class first, as a student who has understood would paint."""
+    train, feedback = case._truth.train, xk.Feedback(case.task)
+    marked = train.shortcut.flatten(1).any(dim=1)
+    by_class = [(marked & (train.y == label)).nonzero()[:3, 0].tolist() for label in range(10)]
+    for index in [each[n] for n in range(3) for each in by_class if each][:images]:
+        feedback.add(index, wrong=train.shortcut[index])
+    return feedback
+
+
+def test_an_id_gives_one_mystery_however_it_is_typed_and_a_course_another():
+    assert xk.course.mystery(" S123 ") == xk.course.mystery("s123") != xk.course.mystery("s123", "spring")
+    assert xk.course.mystery(123) == xk.course.mystery("123")
+    assert {xk.course.mystery(f"s{n}")._kind for n in range(60)} == set(shortcuts.KINDS)
+    with pytest.raises(ValueError, match="1 to 100 characters"):
+        xk.course.mystery(" ")
+
+
+@pytest.mark.parametrize("kind", shortcuts.KINDS)
+def test_the_mark_follows_the_label_in_training_only_and_is_not_given_away(kind):
+    case = student_with(kind)
+    digits = torch.full((10, 1, 28, 28), 0, dtype=torch.uint8).index_fill(2, torch.tensor([14]), 255)
+    first, second = (shortcuts.KINDS[kind](digits, torch.arange(10).roll(by), case._style) for by in (0, 1))
+    changed = (first[0] != second[0]).any(dim=1, keepdim=True)
+    assert changed.any() == (kind != "none") and not (changed & ~first[1] & ~second[1]).any()
+    assert (
+        case.task.shape == (3, 28, 28) and case.task.train.shortcut is None and kind not in repr(case) + repr(case.task)
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [kind for kind in shortcuts.KINDS if kind != "stripe"])  # which the class below has
+def test_each_shortcut_fools_and_only_those_with_a_place_of_their_own_are_painted_away(kind):
+    case = student_with(kind)
+    before, after = case.accuracy(case.model), case.accuracy(case.repair(careful(case)))
+    assert before > 95 if kind == "none" else before < 85
+    assert after < 50 if kind == "tint" else after > mysteries.REPAIRED
+
+
+def test_a_hand_in_is_checked_before_it_is_saved():
+    case = student_with("square")
+    for arguments, options, message in [
+        ((careful(case, 13), "square"), {}, "13 images have masks, and the budget is 12"),
+        ((careful(case), "sqare"), {}, "Choose from: square, stripe"),
+        ((careful(case), "square"), {"strategy": "RR"}, "Unknown strategy"),
+        ((careful(student_with("stripe")), "square"), {}, "about other images"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            case.hand_in(*arguments, **options)
+    assert not list(Path().glob("*.json"))
+    names = {(c := xk.course.mystery(name)).hand_in(xk.Feedback(c.task), "None") for name in ("../a b", "../a/b")}
+    assert len(names) == 2 and all(path.parent == Path() for path in names)
+
+
+def test_a_student_is_warned_of_the_slips_that_cost_a_point():
+    with pytest.warns(UserWarning, match="your own id"):
+        nobody = xk.course.mystery("your id")
+    with pytest.raises(ValueError, match="your own id"):
+        nobody.hand_in(xk.Feedback(nobody.task), "none")
+    case = student_with("square")
+    with pytest.warns(UserWarning, match="'tint' takes no masks, and you have 2"):
+        case.hand_in(careful(case, 2), "tint")
+    with pytest.warns(UserWarning, match="'square' takes masks, and you have none"):
+        assert case.hand_in(xk.Feedback(case.task), "square").exists()
+
+
+def test_the_sample_of_version_1_still_opens_and_fits_its_mystery():
+    work = hand_ins.read(SAMPLE.read_bytes())
+    case = xk.course.mystery(work.student, work.course)
+    assert (work.kind, work.exercises, work.images) == (case._kind, {"01.1": "passed"}, case.task.fingerprint)
+    assert all(c.wrong.equal(case._truth.train.shortcut[index]) for index, c in work.corrections.items())
+    assert len(work.corrections) == 10
+
+
+@pytest.mark.slow
+def test_a_class_is_graded_and_each_bad_file_is_named(capsys):
+    good, lazy, tinted, greedy = (
+        student_with(*each) for each in [("stripe",), ("square",), ("tint", "=1+"), ("texture",)]
+    )
+    Path("xilkit-progress.json").write_bytes((SAMPLE.parent / "progress-v1.json").read_bytes())
+    early = good.hand_in(xk.Feedback(good.task), "none", folder="class/early")
+    good.hand_in(careful(good), "Stripe", notes="=cmd|<script>", folder="class")
+    lazy.hand_in(xk.Feedback(lazy.task).add(0, wrong=torch.eye(28)), "square", strategy="CE", folder="class")
+    with zipfile.ZipFile("class/platform.zip", "w") as archive:
+        archive.write(tinted.hand_in(xk.Feedback(tinted.task), "tint"), "someone/work.json")
+    work = hand_ins.read(greedy.hand_in(careful(greedy), "texture").read_bytes())
+    work.corrections.update(careful(greedy, 13))
+    hand_ins.write(work, "class")
+    other = xk.course.mystery("forgetful", "last year")
+    for case in (other, xk.course.mystery(good.student, "last year")):  # the second is later, but must not count
+        case.hand_in(xk.Feedback(case.task), "none", folder="class/other")
+    Path("class/cut.json").write_bytes(early.read_bytes()[:-20])
+    Path("class/huge.json").write_bytes(b" " * 1_000_001)
+    Path("class/newer.json").write_text(json.dumps(json.loads(early.read_bytes()) | {"version": 2}))
+    shutil.copy(SAMPLE.parent / "lab-v1.xilkit", "class/<i>.xilkit")
+    Path("class/.DS_Store").touch()
+
+    assert cli.main(["grade", "class", "--workers", "1"]) == 0
+    said = capsys.readouterr().out
+    for problem in (
+        "more than once",
+        "'last year'",
+        "cut.json: it is damaged",
+        "limit of 1 MB",
+        "newer xilkit",
+        "<i>.xilkit",
+    ):
+        assert problem in said
+    with open("class/grades/gradebook.csv", encoding="utf-8-sig") as file:
+        rows = {row["student"]: row for row in csv.DictReader(file)}
+    points = {good.student: "2", lazy.student: "1", f"'{tinted.student}": "2", greedy.student: "1"}
+    assert "Made for the course 'last year', not ''" in rows.pop("forgetful")["remark"]
+    assert {student: row["points"] for student, row in rows.items()} == points and said.count("Not graded") == 6
+    assert (
+        float(rows[good.student]["accuracy_after"]) >= mysteries.REPAIRED > float(rows[good.student]["accuracy_before"])
+    )
+    assert (
+        rows[good.student]["notes"].startswith("'=") and int(rows[good.student]["exercises_passed_self_reported"]) > 0
+    )
+    assert "budget is 12" in rows[greedy.student]["remark"]
+    page = Path("class/grades/summary.html").read_text(encoding="utf-8")
+    assert "Students: 5." in page and "One: 2." in page and "self-reported" in page and "hand-in.json" not in page
+    assert len(Path("class/grades/problems.txt").read_text(encoding="utf-8").splitlines()) == 6

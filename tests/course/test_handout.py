@@ -1,0 +1,251 @@
+"""`xilkit lab`, `xilkit course export` and the first cell, without installing anything."""
+
+import ast
+import json
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+
+import xilkit
+from xilkit.cli import main
+from xilkit.course import launch, material, repository
+from xilkit.course.handout import export, first_cell
+
+ROOT = Path(__file__).parents[2]
+REPO = "https://github.com/ada/xil"
+COLAB = "https://colab.research.google.com/github/ada/xil/blob"
+FIRST = "00_check_your_setup.ipynb"
+WHEEL = "xilkit-0.1.0-py3-none-any.whl"
+# Runs a cell where only `site` has packages, and pip is a stand-in that makes them there.
+STAND_IN = """
+import os, pathlib, subprocess, sys
+sys.path.append(os.path.abspath("site"))
+def pip(command, **options):
+    print("pip got", command[1:], command[0] == sys.executable and not options.get("shell"))
+    for name in ("xilkit/__init__.py", "xilkit/cli.py", "captum/__init__.py"):
+        pathlib.Path("site", name).parent.mkdir(parents=True, exist_ok=True)
+        pathlib.Path("site", name).touch()
+    return subprocess.CompletedProcess(command, "broken" in command[-1], "", "no such repository")
+subprocess.run = pip
+exec(sys.argv[1])
+import xilkit
+print("imported", pathlib.Path(xilkit.__file__).relative_to(os.getcwd()).as_posix())
+"""
+
+
+def names(folder):
+    return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def touch(*paths):
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+
+
+def run_cell(repo=REPO):
+    cell = first_cell(repo and repository.parse(repo))
+    result = subprocess.run([sys.executable, "-E", "-S", "-c", STAND_IN, cell], capture_output=True, errors="replace")
+    return result.stdout + result.stderr
+
+
+@pytest.fixture
+def jupyter(monkeypatch):
+    calls = []
+    monkeypatch.setitem(sys.modules, "jupyterlab.labapp", SimpleNamespace(main=calls.append))
+    return calls
+
+
+def test_lab_copies_what_is_missing_and_never_overwrites(capsys, jupyter):
+    assert main(["lab", "--no-open"]) == 0 and not jupyter
+    edited, only_run, deleted, broken = sorted(Path("xilkit-lessons").glob("*.ipynb"))[:4]
+    edited.write_bytes(edited.read_bytes().replace(b"import xilkit", b"import mine, xilkit"))
+    only_run.write_text(json.dumps(json.loads(only_run.read_bytes()) | {"metadata": {}}))
+    broken.write_text("{")
+    deleted.unlink()
+    kept = {path: path.read_bytes() for path in (edited, only_run, broken)}
+    assert main(["lab", "--no-open"]) == 0
+    assert deleted.exists() and all(path.read_bytes() == content for path, content in kept.items())
+    said = capsys.readouterr().out
+    assert f"differs: {edited.name}, {broken.name}\n" in said and "rename yours" in said
+
+
+@pytest.mark.parametrize(
+    ("arguments", "folder", "options"),
+    [
+        (["--port", "8889"], "xilkit-lessons", ["--port", "8889"]),
+        (["--no-browser", "my work", "--browser=a b"], "my work", ["--no-browser", "--browser=a b"]),
+        (["--port", "8889", "here"], "here", ["--port", "8889"]),
+    ],
+)
+def test_lab_opens_lesson_00_and_passes_options_on(jupyter, arguments, folder, options):
+    assert main(["lab", *arguments]) == 0
+    root = Path(folder).resolve()
+    assert jupyter == [[str(root / FIRST), f"--ServerApp.root_dir={root}", *options]]
+
+
+def test_lab_says_how_to_get_jupyterlab(monkeypatch, capsys):
+    monkeypatch.setattr(launch, "find_spec", lambda name: None)
+    assert main(["lab"]) == 2 and "pip install jupyterlab" in capsys.readouterr().err
+
+
+def test_students_get_no_solutions_and_nothing_of_a_learners(monkeypatch):
+    left = ["a.xilkit", "study/ada.json", "xilkit-progress.json", "ada.hand-in.json", "Untitled.ipynb"]
+    left += [f"solutions/{FIRST}", f".ipynb_checkpoints/{FIRST}", "00_check_your_setup-Copy1.ipynb"]
+    touch(*(f"clone/notebooks/{name}" for name in left), "clone/docs/instructors.md", "clone/docs/lab.md")
+    shutil.copy(ROOT / "notebooks" / FIRST, "clone/notebooks")
+    monkeypatch.setattr(material, "bundled", lambda folder: Path("clone", folder))
+    launch.copy_lessons("mine")
+    assert names("mine") == {FIRST, "docs/lab.md"}
+    assert names(export().folder) == names("mine") | {"README.md", ".exported.json"}
+
+
+def test_every_exported_notebook_is_valid_and_has_the_cell_and_its_own_badge(capsys):
+    assert main(["course", "export", "--repo", REPO]) == 0
+    assert "git add --force -- xilkit-course" in capsys.readouterr().out
+    readme = Path("xilkit-course/README.md").read_text(encoding="utf-8")
+    for lesson in material.lessons():
+        nbformat.validate(notebook := nbformat.read(f"xilkit-course/{lesson.name}", 4))
+        install, badge, *cells = notebook.cells
+        assert install.source.endswith(f"install_xilkit('git+{REPO}')")
+        assert f"({COLAB}/HEAD/xilkit-course/{lesson.name})" in badge.source and badge.source in readme
+        assert [cell.source for cell in cells] == [cell.source for cell in nbformat.read(lesson, 4).cells]
+        assert not any(cell.get("outputs") for cell in cells)
+    assert f"[00 · Check your set-up]({FIRST})" in readme and Path("xilkit-course/docs/tour.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("folder", "ref", "link"),
+    [
+        ("clone/2027/week (1)", "v1", "v1/2027/week%20%281%29"),
+        ("clone", "term/spring", "term%2Fspring"),
+        ("elsewhere/course", "9c12664", "HEAD/course"),
+    ],
+)
+def test_the_badge_points_to_where_the_folder_will_lie(folder, ref, link):
+    touch("clone/.git")
+    notebook = (export(folder, repo=REPO, ref=ref).folder / FIRST).read_text(encoding="utf-8")
+    assert f"({COLAB}/{link}/{FIRST})" in notebook and f"git+{REPO}@{ref}" in notebook
+
+
+@pytest.mark.parametrize("repo", [None, "https://gitlab.com/ada/xil", "https://github.com.example.org/ada/xil"])
+def test_only_github_gets_badges(repo):
+    handout = export(repo=repo)
+    assert "no Colab badges" in str(handout)
+    assert not any(b"colab-badge" in (handout.folder / name).read_bytes() for name in (FIRST, "README.md"))
+
+
+@pytest.mark.parametrize(
+    ("address", "requirement"),
+    [
+        ("git@github.com:ada/xil.git", REPO),
+        ("ssh://git@github.com/ada/xil", REPO),
+        (" http://www.GitHub.com/ada/xil/?tab=readme#top ", REPO),
+        (f"{REPO}/tree/term/spring", f"{REPO}@term/spring"),
+        (f"git+{REPO}.git@v1", f"{REPO}@v1"),
+        ("https://gitlab.com/uni/ai/xil/-/tree/main", "https://gitlab.com/uni/ai/xil@main"),
+        ("file:///srv/tree/my%20xil.git", "file:///srv/tree/my%20xil.git"),
+        ("https://example.org/a');`<b>$(c)", "https://example.org/a%27%29%3B%60%3Cb%3E%24%28c%29"),
+    ],
+)
+def test_an_address_is_normalised_and_stays_text(address, requirement):
+    call = ast.parse(first_cell(repository.parse(address))).body[-1].value
+    assert [argument.value for argument in call.args] == [f"git+{requirement}"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--repo", "https://ada:secret@github.com/ada/xil"], "password"),
+        (["--repo", "https://secret@github.com/ada/xil"], "password"),
+        (["--repo", "https://example.org/xil?token=secret"], "begins with ?"),
+        (["--repo", "ftp://example.org/xil"], "https://"),
+        (["--repo", "xilkit"], "https://"),
+        (["--repo", ""], "https://"),
+        (["--repo", "https://a`b/xil"], "a host"),
+        (["--repo", "https://github.com/ada"], "OWNER/NAME"),
+        (["--repo", REPO, "--ref", "a' b"], "branch, tag or commit"),
+        (["--ref", "v1"], "--repo"),
+        (["--wheel", WHEEL], "not a wheel"),
+    ],
+)
+def test_a_bad_export_is_refused_and_writes_nothing(options, message, capsys):
+    assert main(["course", "export", *options]) == 2 and not names(".")
+    said = capsys.readouterr().err
+    assert message in said and "secret" not in said
+
+
+def test_exporting_again_updates_the_folder_unless_it_was_edited():
+    folder = export().folder
+    (folder / FIRST).write_bytes((folder / FIRST).read_bytes().replace(b"\n", b"\r\n"))
+    export(repo=REPO)
+    (folder / "README.md").write_text("Due on Friday")
+    with pytest.raises(ValueError, match=r": README\.md\. "):
+        export(repo=REPO, ref="v2")
+    assert (folder / "README.md").read_text() == "Due on Friday"
+    assert f"'git+{REPO}'".encode() in (folder / FIRST).read_bytes()
+
+
+@pytest.mark.parametrize("in_the_way", [[], ["xilkit/README.md", "xilkit/xilkit/cli.py"]])
+def test_the_first_cell_installs_once_and_needs_no_restart(in_the_way):
+    touch(*in_the_way)
+    said = run_cell()
+    assert f"pip got ['-m', 'pip', 'install', '--quiet', 'git+{REPO}'] True" in said and "imported site/" in said
+    assert run_cell() == "imported site/xilkit/__init__.py\n"
+
+
+@pytest.mark.parametrize("has_widgets", [True, False])
+def test_the_first_cell_asks_for_a_reload_if_the_page_has_no_widgets_yet(has_widgets):
+    touch(*["site/anywidget/__init__.py"] * has_widgets)
+    said = run_cell()
+    assert "Done." in said and ("reload this page" in said) != has_widgets
+
+
+def test_the_first_cell_says_what_went_wrong():
+    assert "pip says:\nno such repository" in run_cell(f"{REPO}-broken")
+    touch("xilkit/__init__.py")
+    assert "Rename it" in run_cell()
+
+
+def test_without_a_repository_the_first_cell_takes_a_wheel_or_asks_for_one(monkeypatch):
+    zipfile.ZipFile(WHEEL, "w").close()
+    monkeypatch.chdir(export("bare").folder)
+    said = run_cell(None)
+    assert "upload it" in said and "pip got" not in said
+    monkeypatch.chdir(export("../full", wheel=f"../{WHEEL}").folder)
+    said = run_cell(None)
+    assert f"{WHEEL}'] True" in said and "imported site/" in said
+
+
+def test_nothing_installs_xilkit_by_its_bare_name():
+    """That name on PyPI is not ours."""
+    bare = re.compile(r"""(pip3?|pipx|conda|uv)\W+(install|add)[\s"',]+(-\S+\s+)*["']?xilkit(?![\w/-]| @)""")
+    for arguments in ("xilkit", "-q -U 'xilkit[lab]'", "xilkit==0.1"):
+        assert bare.search(f"%pip install {arguments}")
+    folders = [ROOT / name for name in ("xilkit", "docs", "notebooks", "lessons", "tests", "benchmarks", ".ci")]
+    paths = [*ROOT.glob("*"), *(path for folder in [*folders, export().folder] for path in folder.rglob("*"))]
+    texts = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
+    assert not [path for path in texts if bare.search(path.read_text(encoding="utf-8", errors="replace"))]
+
+
+def test_grade_passes_its_options_on(monkeypatch, capsys):
+    monkeypatch.setitem(vars(xilkit.course), "grade", lambda folder, **options: (folder, options))
+    assert main(["grade", "in"]) == main(["grade", "in", "--course", "ai", "--output", "out", "--workers", "2"]) == 0
+    assert capsys.readouterr().out.splitlines() == [
+        "('in', {'course': '', 'output': None, 'workers': None})",
+        "('in', {'course': 'ai', 'output': 'out', 'workers': 2})",
+    ]
+
+
+def test_the_commands_start_without_pytorch():
+    code = "import sys, xilkit.cli as c; c.main(['lab', '--no-open']); c.main(['course', 'export']); print(sys.modules)"
+    assert (
+        "'torch'" not in subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.decode()
+    )

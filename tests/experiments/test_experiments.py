@@ -1,0 +1,149 @@
+import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+from xilkit import cli
+from xilkit.experiments import BUNDLED, bench, report, stored, worker
+from xilkit.experiments.plans import EXPERIMENTS, base
+from xilkit.experiments.settings import Settings
+from xilkit.experiments.store import Store
+
+QUICK = {"datasets": ["mnist"], "seeds": 1, "length": 5, "workers": 1, "progress": False}
+VANILLA = Settings("lesson", "mnist", "Vanilla", 0, length=5)
+
+
+def stamps(folder="xilkit-results"):
+    return {path.name: path.stat().st_mtime_ns for path in Path(folder).glob("*.json")}
+
+
+def numbers(outcome):
+    return outcome.runs.drop(columns="seconds").to_json()
+
+
+def test_runs_are_shared_and_never_reused_under_other_settings():
+    gains = bench("robustness", methods=["ce"], **QUICK)
+    made, runs = stamps(), gains.runs.set_index(["method", "quality"])
+    assert len(made) == 5
+    assert (
+        runs.loc[("CE", "correct"), "gain"]
+        == runs.loc[("CE", "correct"), "test_accuracy"] - runs["test_accuracy"].iloc[0]
+    )
+    assert "[+20.0]" in repr(gains)
+    bench("strength", methods=["Vanilla", "CE"], **QUICK)
+    assert stamps() == made
+    bench("strength", methods=["CE"], **QUICK | {"length": 6})
+    assert len(stamps()) == 6
+    # Shared runs alone do not make it look as if the other experiments had been run.
+    assert [(outcome.name, len(outcome.runs)) for outcome in stored()] == [("robustness", 8)]
+
+
+def test_each_setting_changes_the_key():
+    run = base("lesson", "mnist", "RRR", 0, None)
+    changes = {"preset": "paper", "dataset": "fashion_mnist", "method": "RBR", "seed": 1, "quality": "empty"}
+    changes |= {"masks": 5, "length": 7, "late": True, "options": (("strength", 1.0),)}
+    assert len({run.key, *(replace(run, **{name: value}).key for name, value in changes.items())}) == 10
+    assert replace(run, length=500).key == run.key
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda text: text[:100], lambda text: "[]", lambda text: text.replace('"seconds": ', '"seconds": 1')]
+)
+def test_a_damaged_result_is_named_and_made_again(spoil):
+    first = bench("strength", methods=["Vanilla"], **QUICK)
+    path = Store("xilkit-results").path(VANILLA)
+    path.write_text(spoil(path.read_text()))
+    with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
+        assert numbers(bench("strength", methods=["Vanilla"], **QUICK)) == numbers(first)
+    assert json.loads(path.read_text())["versions"]["torch"]
+
+
+def test_failed_runs_are_counted_and_the_rest_go_on(monkeypatch):
+    monkeypatch.setattr("xilkit.experiments.plans.STRENGTHS", {"lesson": [1.0, 1e38]})
+    with monkeypatch.context() as broken:
+        broken.setattr("xilkit.revise.CE.examples", lambda *_: 1 / 0)
+        outcome = bench("strength", methods=["CE", "RRR"], **QUICK)
+    assert outcome.table["failed"].tolist() == [1, 1, 0, 1]
+    assert all(part in repr(outcome) for part in ("(1 failed)", "ZeroDivisionError", "diverged"))
+    assert "<img" in outcome._repr_html_()
+    assert bench("strength", methods=["CE", "RRR"], **QUICK).table["failed"].tolist() == [0, 0, 0, 1]
+
+
+def test_a_late_run_starts_from_the_vanilla_model_and_resumes_from_its_checkpoint(monkeypatch):
+    expected = bench("switch", methods=["RRR"], results="whole", **QUICK)
+    real, seen = worker.metrics.accuracy, []
+
+    def interrupted(run, split):
+        seen.append(getattr(run, "steps", None))
+        if len(seen) == 5 + 3:
+            raise KeyboardInterrupt
+        return real(run, split)
+
+    monkeypatch.setattr(worker, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(worker.metrics, "accuracy", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        bench("switch", methods=["RRR"], **QUICK)
+    assert numbers(bench("switch", methods=["RRR"], **QUICK)) == numbers(expected)
+    assert [steps for steps in seen if steps] == [1, 2, 3, 4, 5, 1, 2, 3, 3, 4, 5]
+
+
+def test_unknown_names_list_the_valid_ones(capsys):
+    with pytest.raises(ValueError, match="Choose from: main, robustness"):
+        bench("table")
+    assert cli.main(["bench", "main", "--methods", "RRR, CDAP"]) == 2
+    assert "Unknown method 'CDAP'. Choose from: No decoy, Vanilla, RRR" in capsys.readouterr().err
+    assert tuple(EXPERIMENTS) == cli.EXPERIMENTS
+
+
+def test_format_version_1_opens_whole():
+    (result,) = Store(Path(__file__).parents[1] / "samples" / "result-v1.jsonl")
+    assert result["settings"]["method"] == "RRR" and 90 < result["scores"]["test_accuracy"] <= 100
+
+
+@pytest.mark.slow
+def test_the_bundled_results_fit_todays_settings_and_make_a_report():
+    for name in EXPERIMENTS.keys() - {"isic"}:
+        assert bench(name, results=BUNDLED, progress=False).table["runs"].min() == (5 if name == "main" else 3)
+    page = report(BUNDLED).read_text(encoding="utf-8")
+    assert page.count('src="data:image/png') == page.count("src=") == 7 and "href=" not in page
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+@pytest.mark.slow
+def test_processes_and_dask_give_the_same_numbers_even_when_killed():
+    from distributed import Client, LocalCluster
+
+    options = QUICK | {"length": 40, "methods": ["CE"]}
+    expected = numbers(bench("efficiency", results="one", **options))
+
+    arguments = "bench efficiency --datasets mnist --seeds 1 --length 40 --methods CE --results two"
+    command = subprocess.Popen(
+        [sys.executable, "-m", "xilkit", *arguments.split(), "--workers", "2"], stdout=subprocess.PIPE, text=True
+    )
+    assert command.stdout.readline().startswith("Runs planned: 3. Stored: 0. To make: 3, in about")
+    before = wait_for(lambda: stamps("two"))
+    children = psutil.Process(command.pid).children(recursive=True)
+    command.kill()
+    command.wait()
+    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
+    assert numbers(bench("efficiency", results="two", **options | {"workers": 2})) == expected
+    assert before.items() <= stamps("two").items()
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster, Client(cluster) as client:
+        running = ThreadPoolExecutor(1).submit(bench, "efficiency", scheduler=cluster.scheduler_address, **options)
+        busy = wait_for(lambda: [address for address, tasks in client.processing().items() if tasks])
+        psutil.Process(next(each.pid for each in cluster.workers.values() if each.worker_address == busy[0])).kill()
+        assert numbers(running.result(timeout=600)) == expected

@@ -1,0 +1,258 @@
+import copy
+from dataclasses import replace
+
+import pytest
+import torch
+import torch.nn.functional as F
+from networks import Residual, snapshot
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import xilkit as xk
+from xilkit._engine.classifier import Classifier
+from xilkit._util.devices import CPU
+from xilkit.obtain import oracle
+from xilkit.revise import CDEP, CE, HINT, RRR, RRRG, Transplant
+from xilkit.revise.catalogue import STRATEGIES
+from xilkit.revise.step import Step
+from xilkit.training.batches import Batches
+from xilkit.training.presets import PRESETS
+from xilkit.training.strength import Strength, gradient_norm
+
+ALL = [*(make() for make in STRATEGIES.values()), RRR() + HINT(), CE() + CDEP() + RRRG()]
+every_strategy = pytest.mark.parametrize("strategy", ALL, ids=lambda strategy: strategy.name)
+
+
+def weights(run):
+    return torch.nn.utils.parameters_to_vector(run.model.parameters())
+
+
+@every_strategy
+def test_training_is_seeded_and_leaves_everything_else_alone(strategy, small):
+    model = Residual("inplace", norm=True)
+    before, state, threads = snapshot(model), torch.get_rng_state(), torch.get_num_threads()
+    first, second, other = (
+        xk.train(model, small, oracle(small, range(5)), strategy, seed=s, steps=2) for s in (0, 0, 1)
+    )
+    assert weights(first).equal(weights(second)) and not weights(first).equal(weights(other))
+    assert snapshot(model) == before and torch.get_rng_state().equal(state) and torch.get_num_threads() == threads
+    assert first.status == "finished" and not first.model.training
+    assert first.model.norm.num_batches_tracked == 2  # explanations leave BatchNorm's statistics alone
+
+
+@every_strategy
+@pytest.mark.parametrize("masks", [1, 200])
+def test_the_papers_preset_penalises_each_batchs_own_annotated_images(strategy, masks, small):
+    preset = replace(PRESETS["small"]["paper"], batch_size=50, epochs=1)
+    run = xk.train(xk.models.mlp(small), small, oracle(small, range(masks)), strategy, preset=preset)
+    assert (run.steps, run.status) == (4, "finished")
+    batches = Batches(small, oracle(small, range(masks)), strategy, preset, 0, CPU)
+    assert sorted(torch.cat([batches[step][0] for step in range(4)]).tolist()) == list(range(200))
+    assert sum(len(batches[step][1]) for step in range(4)) == masks
+
+
+def test_the_papers_preset_has_its_settings(small):
+    trainer = xk.Trainer(xk.models.paper_cnn(small), small, oracle(small), RRR(), preset="paper")
+    assert (trainer.preset.learning_rate, trainer.preset.batch_size, trainer.total) == (1e-3, 256, 50)
+    assert trainer.objective.strengths[0].value.item() == pytest.approx(0.04, abs=0.001)
+
+
+def test_a_step_equals_plain_pytorch(small):
+    task, model = replace(small, train=small.train[:32]), xk.models.lesson_cnn(small).double()
+    preset = xk.Preset(1e-3, 32, steps=3, decay=False, annotated=0)
+    run = xk.train(model, task, oracle(task), RRR(0.3), preset=preset)
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
+    for _ in range(3):
+        x = task.train.x.double().requires_grad_()
+        logits = model(x)
+        (gradient,) = torch.autograd.grad(logits.log_softmax(dim=1).sum(), x, create_graph=True)
+        optimizer.zero_grad()
+        (F.cross_entropy(logits, task.train.y) + 0.3 * ((gradient * task.train.shortcut) ** 2).sum() / 32).backward()
+        optimizer.step()
+    torch.testing.assert_close(run.model.state_dict(), model.state_dict(), atol=2e-5, rtol=0)
+
+
+def test_every_step_holds_the_few_annotated_images_of_each_kind(mnist):
+    feedback = xk.Feedback(mnist).add(7, wrong=mnist.train.shortcut[7])
+    for index in range(100, 140):
+        feedback.add(index, right=mnist.train.object[index])
+    batches = Batches(mnist, feedback, RRR() + HINT(), xk.Preset(), 0, CPU)
+    for step in (0, 1, 400):
+        images, rows = batches[step]
+        assert len(images) == 64 + 1 + 16 and images[64] == 7
+        assert batches.material.marks[rows].index.equal(images[64:])
+
+
+@pytest.mark.parametrize("fill", ["noise", "value", "same_class", "any_class"])
+def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
+    feedback = xk.Feedback(small).add(0, wrong=torch.ones(28, 28).tril() > 0, certainty=0.5)
+    material = Batches(small, feedback, CE(), xk.Preset(), 0, CPU).material
+    step = Step(Classifier(fooled, material.x), material.x[:1], material.y[:1], material.marks, material, True)
+    x, y, weight = CE(fill, copies=30).examples(step)
+    mask = feedback[0].wrong
+    assert (x[:, ~mask] == material.x[0][~mask]).all() and (y == material.y[0]).all() and weight.tolist() == [0.5] * 30
+    regions = x[:, mask]
+    sources = {int(label) for region in regions for label in material.y[(material.x[:, mask] == region).all(dim=1)]}
+    assert len(regions.unique(dim=0)) > 5
+    assert {"same_class": sources == {int(y[0])}, "any_class": len(sources) > 3}.get(fill, not sources)
+    assert (regions.std(dim=1).max() < 1e-6) == (fill == "value")
+
+
+def test_automatic_strength_makes_the_gradients_equally_long_and_clipping_keeps_one():
+    weight = nn.Parameter(torch.tensor([3.0, 4.0]))
+    answer, penalty = 2 * weight[0], weight.square().sum()
+    strength = Strength(RRR(balance=1), None, torch.ones(1), "small")
+    strength.measure(gradient_norm(answer, [weight]), gradient_norm(penalty, [weight]))
+    assert gradient_norm(strength.weigh(penalty), [weight]).item() == pytest.approx(2)
+    clipped = Strength(RRR(clip=5), 100, torch.ones(1), "small").weigh(penalty)
+    assert clipped.item() == pytest.approx(5)
+    torch.testing.assert_close(torch.autograd.grad(clipped, weight)[0], torch.tensor([6.0, 8.0]) / 5)
+
+
+def test_automatic_strength_does_not_cancel_certainty(small, fooled):
+    pulls = []
+    for certainty in (1, 0.25):
+        run = xk.train(fooled, small, oracle(small, [0]).add(0, certainty=certainty), RRR(), steps=1)
+        pulls.append(run.records[0]["strength"] * run.records[0]["penalty"])
+    assert pulls[1] == pytest.approx(pulls[0] / 4, rel=1e-3)
+
+
+@pytest.mark.parametrize("strategy", [RRR(1e3), CDEP(1e3)], ids=lambda strategy: strategy.name)
+def test_with_batchnorm_a_steps_gradient_is_that_of_its_loss(strategy, small):
+    task = replace(small, train=small.train[:8])
+    model = Residual(norm=True).double()
+    model.dropout = nn.Identity()
+    trainer = xk.Trainer(model, task, oracle(task), strategy, preset=xk.Preset(0, 8, annotated=0))
+    next(iter(trainer))
+    F.cross_entropy(model.train()(task.train.x.double()), task.train.y).backward()
+    material = trainer.batches.material
+    step = Step(Classifier(model.eval(), material.x), material.x.double(), material.y, material.marks, material, True)
+    (1e3 * strategy.value(step)).backward()
+    torch.testing.assert_close(trainer.run.model.first.weight.grad, model.first.weight.grad, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("strength", [1e30, 1e38, 1e300])
+def test_a_diverging_run_stops_says_why_and_keeps_good_weights(strength, small, fooled):
+    with pytest.warns(UserWarning, match=r"diverged.*Lower the strength"):
+        run = xk.train(fooled, small, oracle(small, [0]), RRR(strength), steps=30)
+    assert (run.status, run.steps) == ("diverged", 0)
+    torch.testing.assert_close(run.model.state_dict(), fooled.state_dict(), atol=0, rtol=0)
+
+
+def test_an_interrupt_keeps_the_partial_result(small, fooled):
+    calls = []
+
+    def impatient(maps, mask):
+        calls.append(1)
+        if len(calls) == 4:
+            raise KeyboardInterrupt
+        return xk.revise.squared(maps, mask)
+
+    with pytest.warns(UserWarning, match="Interrupted after 3 of 500"):
+        run = xk.train(fooled, small, oracle(small, [0]), xk.revise.Loss(xk.explain.input_gradient, impatient))
+    assert (run.status, run.steps) == ("stopped", 3) and not run.model.output.weight.equal(fooled.output.weight)
+
+
+def test_a_checkpoint_resumes_to_the_same_weights(small):
+    arguments = Residual(norm=True), small, oracle(small, range(20)), CE() + RRR()
+    whole, first, second = (xk.Trainer(*arguments, steps=14) for _ in range(3))
+    for _ in zip(range(7), first, strict=False):
+        pass
+    second.restore(first.checkpoint())
+    assert len(list(whole)) == 14 and len(list(second)) == 7
+    assert weights(whole.finish()).equal(weights(second.finish())) and whole.run.records == second.run.records
+
+
+def test_labels_from_feedback_are_learned_and_a_pool_is_skipped(small):
+    pool = small.hide_labels(1)
+    feedback = xk.Feedback(pool).add(0, label=8).add(1, label=3)
+    run = xk.train(xk.models.mlp(pool), pool, feedback, steps=40)
+    assert xk.metrics.predict(run, pool.train.x[:2]).tolist() == [8, 3] != small.train.y[:2].tolist()
+
+
+def test_frozen_layers_stay_and_no_grad_does_not_matter(small):
+    model = Residual(norm=True)
+    model.first.requires_grad_(False), model.norm.requires_grad_(False)
+    with torch.inference_mode():
+        run = xk.train(model, small, oracle(small, [0]), xk.revise.RBR() + RRRG(), steps=2)
+    assert run.model.first.weight.equal(model.first.weight) and run.model.norm.num_batches_tracked == 0
+    assert not run.model.output.weight.equal(model.output.weight) and not run.model.first.weight.requires_grad
+
+
+def test_a_model_with_one_logit_trains(small):
+    task = xk.datasets.from_arrays(*[small.train.x, small.train.y == 1] * 2)
+    model = copy.deepcopy(xk.models.mlp(task))
+    model.output = nn.Linear(30, 1)
+    assert xk.metrics.accuracy(xk.train(model, task, steps=60), task.test) > 97
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (lambda task: (None, RRR()), 'RRR needs "ignore this" masks.*Paint what the model should ignore'),
+        (lambda task: (xk.Feedback(task).add(0, right=task.train.object[0]), Transplant()), "Paint what .* ignore"),
+        (lambda task: (xk.Feedback(task).add(0, wrong=task.train.shortcut[0]), RRR() + HINT()), '"look here" ink'),
+        (lambda task: (oracle(task, [0]), None), "need a strategy"),
+        (lambda task: (oracle(task, [0]), RRR), "with its brackets"),
+        (lambda task: (RRR(),), "but the feedback is <RRR>"),
+        (lambda task: (oracle(xk.datasets.decoy_mnist(1), [0]), RRR()), "other images"),
+        (lambda task: (oracle(task, [0]), RRR(-1)), "at least 0"),
+        (lambda task: (oracle(task, [0]), RRR(float("nan"))), "finite"),
+    ],
+)
+def test_mistakes_get_a_clear_error(arguments, message, mnist, fooled):
+    with pytest.raises((ValueError, TypeError), match=message):
+        xk.train(fooled, mnist, *arguments(mnist))
+
+
+class Waits(TorchDispatchMode):
+    """Records the operations at which a host would have to wait for a GPU."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name = operation.__name__
+        by_mask = name.startswith("index.") and any(i is not None and i.dtype == torch.bool for i in args[1])
+        if by_mask or name.startswith(("_local_scalar", "nonzero", "equal", "masked_select", "_unique", "lift_fresh")):
+            self.found.append(name)
+        return operation(*args, **(kwargs or {}))
+
+
+@every_strategy
+def test_no_step_asks_for_a_value(strategy, mnist, fooled):
+    steps = iter(xk.Trainer(fooled, mnist, oracle(mnist, range(20)), strategy))
+    next(steps)
+    with Waits() as waits:
+        next(steps)
+        assert waits.found == []
+        bool(fooled.output.bias[0])
+        assert waits.found
+
+
+def test_the_typology_comes_from_the_strategies():
+    table = xk.revise.typology()
+    assert table.loc["Revise"].tolist() == ["penalty"] * 4 + ["reward", "dataset"]
+    assert table.loc["Explain"].tolist() == ["gradient", "GradCAM", "influence", "decomposition", "GradCAM", "LIME"]
+    assert xk.revise.typology([RRR() + HINT()]).iloc[2, 0] == "penalty + reward"
+
+
+@pytest.mark.slow
+def test_five_masks_repair_the_bundled_model_and_more_training_does_not(mnist, fooled):
+    before = xk.metrics.accuracy(fooled, mnist.test)
+    assert xk.metrics.accuracy(xk.train(fooled, mnist), mnist.test) < before + 3 < 75
+    assert xk.metrics.accuracy(xk.train(fooled, mnist, oracle(mnist, range(5)), Transplant()), mnist.test) > 96
+
+
+def test_a_small_model_runs_on_one_thread_and_the_users_setting_comes_back(small, fooled):
+    xk.metrics.predict(fooled, small.test.x)  # a new model is first tried as it is
+    seen = set()
+    fooled.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+    torch.set_num_threads(2)
+    try:
+        xk.metrics.accuracy(fooled, small.test)
+        xk.explain.gradcam(fooled, small.test.x)
+        assert seen == {1} and torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)

@@ -1,0 +1,1 @@
+"""All that reads a user's or a publisher's data. Nobody needs to read it to learn."""

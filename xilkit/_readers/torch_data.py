@@ -1,0 +1,237 @@
+"""A task from a PyTorch Dataset of (image, label) pairs, or of dicts that hold both."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+from torch.nn import functional as F
+from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset, TensorDataset
+
+from xilkit._readers.arrays import CHANNELS, as_labels, channels_first, in_order, sampled_identity, scaled, white_of
+from xilkit._readers.photos import PATIENCE, Size, as_rgb, fitting_size, loaded, spread
+from xilkit._readers.splits import stratified
+from xilkit._util import lazy_images
+from xilkit._util.arrays import as_numpy
+from xilkit._util.randomness import derive_seed, seeded
+from xilkit.task import Split, Task
+
+MAX_STREAMED = 200_000  # items of an iterable set, all of which have to stay in memory
+SAMPLE = 32  # items that stand for a whole set
+IMAGE_KEYS = ["image", "img", "pixel_values", "x"]
+LABEL_KEYS = ["label", "labels", "target", "class", "y"]
+
+
+def from_dataset(
+    train: Any,
+    test: Any = None,
+    *,
+    size: int | Size | None = None,
+    validation: float = 0.1,
+    test_share: float = 0.2,
+    lazy: bool | None = None,
+    name: str = "dataset",
+    seed: int = 0,
+) -> Task:
+    """A task from a Dataset whose images are PIL images, arrays or tensors: HW, HWC or CHW, 0 to 1 or 0 to 255.
+
+    size:       (H, W), or the longer side; by default 160, or less for small images
+    validation: the share of each class of `train` to hold out; so is `test_share`, if there is no `test`
+    lazy:       whether images are read only when needed; by default, if there are many
+    """
+    with _own_randomness(seed):
+        source = Source.open(train, "train")
+        other = None if test is None else Source.open(test, "test")
+        classes, y, test_y = _numbered(source, other)
+        shapes = [image.shape for image in source.sample]
+        grey = all(len(image) == 1 for each in (source, other) if each for image in each.sample)
+        shape = (1 if grey else 3, *fitting_size([(height, width) for _, height, width in shapes], size))
+
+        names = [str(row) for row in range(len(y))]
+        rows = stratified(names, y, validation, 0 if other else test_share, seed)
+        whole = Split(source.images(shape, lazy), torch.tensor(y))
+        tested = Split(other.images(shape, lazy), torch.tensor(test_y)) if other else whole[rows[2]]
+        kept = whole[rows[0]]
+        return Task(name, classes, kept, whole[rows[1]], tested, identity=sampled_identity(kept))
+
+
+@contextmanager
+def _own_randomness(seed: int) -> Iterator[None]:
+    """A Dataset may draw from any of three global generators, which are put back as they were."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with seeded(seed, "dataset"):
+            random.seed(derive_seed(seed, "dataset"))
+            np.random.seed(derive_seed(seed, "dataset") % 2**32)
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A Dataset that has passed the checks. `sample` holds a few of its images as (C, H, W) arrays."""
+
+    data: Any
+    what: str
+    sample: list[np.ndarray]
+    labels: list[Any]
+    class_names: list[str]
+    slow: bool
+
+    @classmethod
+    def open(cls, data: Any, what: str) -> "Source":
+        if isinstance(data, DataLoader):
+            raise ValueError(f"{what} is a DataLoader. Pass its .dataset instead.")
+        if isinstance(data, str | Mapping) or not (hasattr(data, "__getitem__") or hasattr(data, "__iter__")):
+            raise ValueError(f"{what} must be a Dataset of (image, label) pairs, not a {type(data).__name__}.")
+        class_names = _class_names(data)
+        if isinstance(data, IterableDataset) or not (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
+            data = _collected(data, what)
+        if not len(data):
+            raise ValueError(f"{what} is empty.")
+        rows, sample, seen, sample_bytes = spread(len(data), SAMPLE), [], [], 0
+        for row in rows:
+            image, label = _pair(data[row], what)
+            array = _as_array(image, what)
+            if not np.array_equal(array, _as_array(_pair(data[row], what)[0], what), equal_nan=True):
+                raise ValueError(
+                    f"{what} gives another image each time item {row} is read, so masks would not line up with it. "
+                    "Leave out random transforms, such as RandomCrop and RandomHorizontalFlip."
+                )
+            sample.append(array)
+            seen.append(label)
+            sample_bytes += array.nbytes
+        seconds = len(data) * (1e-4 + 1e-8 * sample_bytes / len(rows))  # a rough guess at reading it all
+        labels = _stored_labels(data) if seconds > 0.5 else None
+        if labels is None or len(labels) != len(data) or not _agree([labels[row] for row in rows], seen):
+            labels = [_pair(data[row], what)[1] for row in range(len(data))]
+        return cls(data, what, sample, as_labels(_stacked(labels), len(data), what), class_names, seconds > PATIENCE)
+
+    def images(self, shape: tuple[int, int, int], lazy: bool | None) -> Tensor:
+        """float32 (N, C, H, W)"""
+        kinds = {image.dtype for image in self.sample}
+        whites = {kind: white_of([each for each in self.sample if each.dtype == kind], self.what) for kind in kinds}
+        read = partial(_read_row, self.data, self.what, shape, whites)
+        return loaded(lazy_images.LazyImages(read, torch.arange(len(self.labels)), shape), lazy, slow=self.slow)
+
+
+def _read_row(data: Any, what: str, shape: tuple[int, int, int], whites: dict[np.dtype, float], row: int) -> Tensor:
+    """float32 (C, H, W)"""
+    array = _as_array(_pair(data[row], what)[0], what)
+    image = scaled(array, whites.get(array.dtype, 255 if array.dtype == np.uint8 else 1), f"Image {row} of {what}")
+    if len(image) == 4:
+        image = image[:3] * image[3] + 1 - image[3]
+    if len(image) > shape[0]:
+        raise ValueError(f"Image {row} of {what} is in colour, unlike the others. Convert all to RGB, or all to grey.")
+    if image.shape[1:] != shape[1:]:
+        image = F.interpolate(image[None], shape[1:], mode="bilinear", antialias=True)[0].clamp(0, 1)
+    return image.expand(shape).contiguous()
+
+
+def _collected(data: Any, what: str) -> list[tuple[np.ndarray, Any]]:
+    """The items of a set that can only be read from start to end."""
+    items, total = [], 0
+    for item in data:
+        image, label = _pair(item, what)
+        items.append((_as_array(image, what).copy(), label))
+        total += items[-1][0].nbytes
+        if len(items) > MAX_STREAMED or total > lazy_images.IN_MEMORY:
+            raise ValueError(
+                f"{what} can only be iterated, and is past the limit for that: {MAX_STREAMED:,} images or "
+                f"{lazy_images.IN_MEMORY / 1e9:g} GB. "
+                f"Give it __getitem__ and __len__, or take a part with itertools.islice."
+            )
+    return items
+
+
+def _pair(item: Any, what: str) -> tuple[Any, Any]:
+    if isinstance(item, Mapping):
+        image, label = (next((key for key in keys if key in item), None) for keys in (IMAGE_KEYS, LABEL_KEYS))
+        if image is None or label is None:
+            raise ValueError(f"The items of {what} need the keys 'image' and 'label', but have {list(item)}.")
+        return item[image], item[label]
+    if not isinstance(item, tuple | list) or len(item) < 2:
+        raise ValueError(f"The items of {what} must be (image, label) pairs, but one is a {type(item).__name__}.")
+    return item[0], item[1]
+
+
+def _as_array(image: Any, what: str) -> np.ndarray:
+    """(C, H, W), with the values as they were."""
+    if isinstance(image, Image.Image):
+        rgb = as_rgb(ImageOps.exif_transpose(image))
+        image = rgb.getchannel(0) if Image.getmodebase(image.mode) == "L" and image.mode != "P" else rgb
+    array = as_numpy(image)
+    if array.ndim != 3:
+        return channels_first(array[None], None, what)[0]
+    if array.shape[0] not in CHANNELS and array.shape[2] not in CHANNELS:
+        raise ValueError(f"An image of {what} has the shape {array.shape}, but must have 1, 3 or 4 channels.")
+    return channels_first(array[None], "NCHW" if array.shape[0] in CHANNELS else "NHWC", what)[0]
+
+
+def _stored_labels(data: Any) -> list[Any] | None:
+    """The labels, if the set keeps them apart from its images."""
+    if isinstance(data, Subset):
+        labels = _stored_labels(data.dataset)
+        return None if labels is None else [labels[int(row)] for row in data.indices]
+    if isinstance(data, ConcatDataset):
+        parts = [_stored_labels(part) for part in data.datasets]
+        return None if None in parts else [label for part in parts for label in part or []]
+    if isinstance(data, TensorDataset):
+        return data.tensors[1].tolist()
+    stored = (getattr(data, name, None) for name in ("targets", "labels", "_labels"))
+    labels = next((as_numpy(each).tolist() for each in stored if isinstance(each, list | np.ndarray | Tensor)), None)
+    transform = getattr(data, "target_transform", None)
+    return [transform(label) for label in labels] if transform and labels else labels
+
+
+def _stacked(labels: Sequence[Any]) -> np.ndarray:
+    """(N,) or (N, K), with each label of the type that it had."""
+    return np.array([as_numpy(label).tolist() for label in labels], dtype=object)
+
+
+def _agree(stored: Sequence[Any], seen: Sequence[Any]) -> bool:
+    return _stacked(stored).tolist() == _stacked(seen).tolist()
+
+
+def _class_names(data: Any) -> list[str]:
+    """The names of the labels 0, 1, ..., or none if the set may have given the numbers another meaning."""
+    if isinstance(data, Subset):
+        return _class_names(data.dataset)
+    if isinstance(data, ConcatDataset):
+        first, *others = map(_class_names, data.datasets)
+        return first if all(names == first for names in others) else []
+    names = getattr(data, "classes", None)
+    if not isinstance(names, list | tuple) or getattr(data, "target_transform", None):
+        return []
+    return [str(name) for name in names]
+
+
+def _numbered(train: Source, test: Source | None) -> tuple[tuple[str, ...], list[int], list[int]]:
+    """The classes' names, and the class numbers of the two sets."""
+
+    def names_of(source: Source) -> dict[Any, str]:
+        labels, names = in_order(source.labels), source.class_names
+        named = len(set(names)) == len(names) and all(label in range(len(names)) for label in labels)
+        return {label: names[int(label)] for label in labels} if named else {}
+
+    labels, names = in_order(train.labels), names_of(train)
+    classes = tuple(names.get(label, str(label)) for label in labels)
+    if len(classes) < 2:
+        raise ValueError(f"train has only the class {classes[0]!r}; a task needs at least two.")
+    number_of: dict[Any, int] = {label: index for index, label in enumerate(labels)}
+    y, test_labels = [number_of[label] for label in train.labels], test.labels if test else []
+    # An ImageFolder that lacks a class numbers the others differently, so names count for more than numbers.
+    if names and test and (test_names := names_of(test)):
+        number_of = {name: index for index, name in enumerate(classes)}
+        test_labels = [test_names[label] for label in test_labels]
+    if unseen := set(test_labels) - set(number_of):
+        raise ValueError(f"test has classes that train lacks: {sorted(map(str, unseen))[:10]}.")
+    return classes, y, [number_of[label] for label in test_labels]

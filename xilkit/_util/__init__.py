@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of explanations. Nobody needs to read them to learn."""

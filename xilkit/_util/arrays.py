@@ -1,0 +1,16 @@
+"""Tensors and arrays in each other's form."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+
+def as_numpy(values: Any) -> np.ndarray:
+    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+
+
+def rgb(image: Tensor) -> Tensor:
+    """(C, H, W) in [0, 1] -> (H, W, 3) from 0 to 255"""
+    colours = image[:3] if len(image) >= 3 else image[:1].expand(3, -1, -1)
+    return colours.detach().cpu().float().clamp(0, 1).permute(1, 2, 0) * 255

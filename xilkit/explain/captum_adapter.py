@@ -1,0 +1,38 @@
+"""Show and score any of Captum's explainers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from xilkit._util.randomness import seeded
+from xilkit.explain.base import Explainer
+from xilkit.explain.trace import Trace
+
+
+def from_captum(method: Callable[[nn.Module], Any], *, name: str | None = None, **arguments: Any) -> Explainer:
+    """`method` builds Captum's explainer from a model, and `arguments` go to its `attribute`.
+
+    from_captum(captum.attr.IntegratedGradients, n_steps=20)
+    from_captum(lambda model: captum.attr.LayerGradCam(model, model.conv1), name="early GradCAM")
+    """
+
+    def attribute(trace: Trace) -> Tensor:
+        x, one_logit = trace.x.detach().clone().requires_grad_(), trace.model.one_logit
+        numpy_state = np.random.get_state()
+        try:
+            with seeded("captum", device=x.device):  # several methods draw from the global generators
+                np.random.seed(0)
+                maps = method(trace.model.module).attribute(x, target=None if one_logit else trace.y, **arguments)
+        finally:
+            np.random.set_state(numpy_state)
+        if one_logit:
+            maps = maps * (trace.y - 0.5).view(-1, 1, 1, 1)
+        return maps.to(torch.float32)
+
+    if name is None:
+        name = method.__name__ if isinstance(method, type) else "Captum"
+    reason = "Captum drops the graph behind its maps, so a loss on them would miss some or all of the weights"
+    return Explainer(attribute, name, reason)

@@ -1,0 +1,58 @@
+"""LIME (Ribeiro, Singh and Guestrin, 2016): hide random segments, and fit a linear model to what happens."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from xilkit._engine.classifier import batches
+from xilkit._util.checks import whole_number
+from xilkit.explain.base import explainer
+from xilkit.explain.segments import segment
+from xilkit.explain.trace import Trace
+
+KERNEL_WIDTH = 0.25
+RIDGE = 1.0
+
+
+@explainer(name="LIME", no_gradient="it is a regression fitted to sampled predictions, and has no gradient")
+def lime(trace: Trace, segments: Any = "auto", samples: int = 500, hide: float = 0.0, seed: int = 0) -> Tensor:
+    """(N, 1, H, W): each pixel gets its segment's weight in the linear model of the probability p_y.
+
+    segments: "auto", "grid", "superpixels", "quickshift" or your own; see `segments.segment`
+    hide:     the value that hidden pixels get
+    """
+    samples = whole_number("samples", samples, 2, 100_000)
+    maps = []
+    for image, y in zip(trace.x.detach(), trace.y, strict=True):
+        pieces = segment(image, segments)
+        shown, fit = _design(int(pieces.max()) + 1, samples, seed)
+        shown = shown.to(image.device)
+        answers = []
+        with torch.no_grad():
+            for rows in batches(image.expand(samples, -1, -1, -1)):
+                visible = shown[rows].index_select(1, pieces.flatten()).view(-1, 1, *pieces.shape)
+                answers.append(trace.model(hide + visible * (image - hide)).softmax(dim=1)[:, y])
+        p = torch.cat(answers).cpu().double()
+        weights = fit @ (p - p[0])  # the intercept absorbs p[0], and a constant model gets exact zeros
+        maps.append(weights.to(image.dtype).to(image.device)[pieces])
+    return torch.stack(maps)
+
+
+@lru_cache(maxsize=16)
+def _design(segments: int, samples: int, seed: int) -> tuple[Tensor, Tensor]:
+    """Which segments each sample shows (samples, S), and the matrix (S, samples) from answers to weights.
+
+    Neither depends on the image, so the ridge regression is solved once for all of them.
+    """
+    if segments > 4096:
+        raise ValueError(f"LIME takes at most 4,096 segments, but the image has {segments:,}.")
+    shown = torch.from_numpy(np.random.RandomState(seed).randint(0, 2, (samples, segments))).double()
+    shown[0] = 1
+    distance = 1 - shown.mean(dim=1).sqrt()  # the cosine distance from showing everything
+    proximity = torch.exp(-((distance / KERNEL_WIDTH) ** 2) / 2)
+    centred = shown - proximity @ shown / proximity.sum()
+    weighted = centred.T * proximity
+    return shown.float(), torch.linalg.solve(weighted @ centred + RIDGE * torch.eye(segments), weighted)

@@ -1,0 +1,6 @@
+"""The wrong-reason score wr, and the scores that keep it honest. All are in percent."""
+
+import lazy_loader
+
+# __init__.pyi lists the public names. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,96 @@
+"""The paste test: put the shortcut of one class onto images of another, and see how many are then missed."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from xilkit._util.lazy_images import LazyImages
+from xilkit._util.randomness import generator
+from xilkit._util.work import Work, drain
+from xilkit.documents import pasted
+from xilkit.metrics.predictions import logits_of, percent
+from xilkit.obtain.feedback import Feedback
+from xilkit.task import UNLABELLED, Split, Task
+
+PASTES = 300  # in all: many targets are thinned out, and few are each used with several masks
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PasteTest:
+    """The recall in percent `before` and `after` pasting. `float()` gives `lost`, the difference.
+
+    images: the pasted ones, (n, C, H, W), made when they are indexed
+    masks:  how many different masks were pasted
+    """
+
+    before: float
+    after: float
+    images: Tensor
+    masks: int
+
+    @property
+    def lost(self) -> float:
+        return self.before - self.after
+
+    def __float__(self) -> float:
+        return self.lost
+
+    def __repr__(self) -> str:
+        return (
+            f"recall {self.before:.1f}% → {self.after:.1f}% with {self.masks} masks pasted "
+            f"({len(self.images)} images): {self.lost:.1f} points lost"
+        )
+
+
+def paste_test(model: Any, task: Task, feedback: Feedback | None = None, split: Split | None = None) -> PasteTest:
+    """Paste marked pixels onto the test images (or `split`) of the classes that they do not stand for.
+
+    The pixels are those under the "ignore this" masks of `feedback`, or else the split's own shortcuts.
+    To judge a repair, give masks that it was not trained on.
+    """
+    return drain(pasting(model, task, feedback, task.test if split is None else split))
+
+
+def donors(task: Task, feedback: Feedback | None, split: Split) -> Split:
+    """Images with a mask that is not empty. Their `y` is the class that the marked pixels stand for."""
+    if feedback is not None:
+        feedback.check_fits(task)
+        y = feedback.labels(task)
+        marked = {index: feedback[index].wrong for index in feedback.masked("wrong")[:PASTES]}
+        masks = {index: mask for index, mask in marked.items() if mask is not None and mask.any()}
+        rows = list(masks)
+        return Split(task.train[rows].x, y[rows], torch.stack(list(masks.values())) if rows else None)
+    if split.shortcut is None:
+        return split[:0]
+    some = (split if split.suggests is None else split[split.suggests >= 0]).at_most(PASTES)
+    some = some[torch.tensor([bool(mask.any()) for mask in cast(Tensor, some.shortcut)], dtype=torch.bool)]
+    return Split(some.x, some.y if some.suggests is None else some.suggests, some.shortcut)
+
+
+def pasting(model: Any, task: Task, feedback: Feedback | None, split: Split) -> Work[PasteTest]:
+    given = donors(task, feedback, split)
+    if not len(given):
+        raise ValueError('The paste test needs "ignore this" masks. Paint some, and pass them as feedback.')
+    others = [(given.y != label).nonzero()[:, 0] for label in range(len(task.classes))]
+    has_donor = torch.tensor([len(each) > 0 for each in others])
+    targets = split[has_donor[split.y] & (split.y != UNLABELLED)].at_most(PASTES)
+    if not len(targets):
+        raise ValueError("The paste test needs images of another class than those that have masks.")
+    random, pairs = generator("paste"), []
+    for target, label in enumerate(targets.y.tolist()):
+        drawn = others[label][torch.randperm(len(others[label]), generator=random)[: PASTES // len(targets)]]
+        pairs += [(target, donor) for donor in drawn.tolist()]
+
+    def paste(number: int) -> Tensor:
+        target, donor = pairs[number]
+        return pasted(targets.x[target], given.x[donor], cast(Tensor, given.shortcut)[donor])
+
+    rows, chosen = (list(column) for column in zip(*pairs, strict=True))
+    changed: Any = LazyImages(paste, torch.arange(len(pairs)), task.shape)
+    if task.kind == "text":
+        changed = pasted(targets.x[rows], given.x[chosen], cast(Tensor, given.shortcut)[chosen])
+    before = (yield from logits_of(model, targets.x)).argmax(dim=1) == targets.y
+    after = (yield from logits_of(model, changed)).argmax(dim=1) == targets.y[rows]
+    return PasteTest(percent(before[rows]), percent(after), changed, len(set(chosen)))

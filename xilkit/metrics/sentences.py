@@ -1,0 +1,68 @@
+"""Scores of a document's top sentences: do they convince, and are they what the model used? All are in percent."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xilkit._util.work import Work, drain
+from xilkit.explain.sentences import TOP, top_sentences
+from xilkit.metrics.predictions import logits_of, percent
+
+
+@dataclass(frozen=True, repr=False)
+class Precision:
+    """`float()` gives the precision. `random` is what k random sentences would score, and `last` the last k."""
+
+    precision: float
+    random: float
+    last: float
+
+    def __float__(self) -> float:
+        return self.precision
+
+    def __repr__(self) -> str:
+        return f"precision {self.precision:.1f}% (random sentences {self.random:.1f}%, the last ones {self.last:.1f}%)"
+
+
+def precision_at_k(maps: Tensor, x: Any, rationales: Tensor | None, k: int = TOP) -> Precision:
+    """The share of the top k sentences that are rationales, averaged over the documents that have any."""
+    if rationales is None or not rationales.any():
+        raise ValueError("Precision needs rationales, and these documents have none. Of the reviews, use task.val.")
+
+    def share(chosen: Tensor) -> float:
+        hits = (chosen & rationales).flatten(1).sum(dim=1) / chosen.flatten(1).sum(dim=1)
+        return percent(hits[rationales.flatten(1).any(dim=1)])
+
+    places = torch.arange(float(x.shape[3])).expand(x.shape)
+    return Precision(share(top_sentences(maps, x, k)), share(x.present), share(top_sentences(places, x, k)))
+
+
+def overlap(first: Tensor, second: Tensor, x: Any, k: int = TOP) -> dict[str, float]:
+    """How often two sets of maps share 0 to k of their top k sentences, and how often their top one."""
+
+    def shared(count: int) -> Tensor:
+        return (top_sentences(first, x, count) & top_sentences(second, x, count)).flatten(1).sum(dim=1)
+
+    counts = shared(k)
+    return {f"{n} shared": percent(counts == n) for n in range(k + 1)} | {"same first": percent(shared(1) == 1)}
+
+
+def faithfulness(model: Any, maps: Tensor, x: Any, k: int = TOP) -> dict[str, float]:
+    """By how many points the predicted class's probability falls (DeYoung et al., 2020).
+
+    comprehensiveness: without the top k sentences. High means that the model needed them.
+    sufficiency:       with only those. Low means that they were enough.
+    """
+    return drain(erasing(model, maps, x, k))
+
+
+def erasing(model: Any, maps: Tensor, x: Any, k: int = TOP) -> Work[dict[str, float]]:
+    top = top_sentences(maps, x, k)
+    whole, predicted = (yield from logits_of(model, x)).softmax(dim=1).max(dim=1, keepdim=True)
+    falls = {}
+    for name, kept in (("comprehensiveness", ~top), ("sufficiency", top)):
+        p = (yield from logits_of(model, x.keeping(kept))).softmax(dim=1)
+        falls[name] = percent(whole - p.gather(1, predicted))
+    return falls

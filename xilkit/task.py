@@ -1,0 +1,147 @@
+"""What is to be learned: images and labels, and the true masks where somebody knows them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from xilkit._util.checks import whole_number
+from xilkit._util.lazy_images import LazyImages
+from xilkit._util.randomness import generator
+from xilkit.defaults import Defaults, defaults_for
+from xilkit.documents import Documents
+
+UNLABELLED = -1
+SMALL = 64  # pixels a side; larger images are treated as photographs
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Split:
+    """Training, validation or test images. Of text, x is Documents, and each mask is (N, 1, 1, sentences).
+
+    x:        float32 (N, C, H, W) in [0, 1]; in a large set, a stand-in that reads images when it is indexed
+    y:        int64 (N,); -1 where an image has no label yet
+    shortcut: bool (N, 1, H, W), the pixels that a model should ignore, or None
+    object:   bool (N, 1, H, W), the pixels that it should use, or None
+    suggests: int64 (N,), the class that the shortcut points to (-1 in an image without it), or None
+    true_y:   int64 (N,), known to the simulated teacher alone, where `y` is missing or wrong
+    names:    each image's file, as a path inside `task.folder` with / between its parts, or None
+    """
+
+    x: Tensor
+    y: Tensor
+    shortcut: Tensor | None = None
+    object: Tensor | None = None
+    suggests: Tensor | None = None
+    true_y: Tensor | None = None
+    names: tuple[str, ...] | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: slice | Sequence[int] | Tensor) -> "Split":
+        def part(column: Any) -> Any:
+            if isinstance(column, tuple):
+                return tuple(column[row] for row in torch.arange(len(self))[rows].reshape(-1).tolist())
+            return column.subset(rows) if isinstance(column, LazyImages) else column[rows]
+
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return Split(**{name: part(column) for name, column in columns.items() if column is not None})
+
+    def at_most(self, count: int) -> "Split":
+        """Evenly spaced images, since a split may be sorted by class."""
+        return self if len(self) <= count else self[torch.arange(count) * len(self) // count]
+
+    def __repr__(self) -> str:
+        if kind_of(self.x) == "text":
+            return f"Split({len(self):,} documents)"
+        return f"Split({len(self):,} images of {'×'.join(map(str, self.x.shape[1:]))})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """A classification task. Tune on `val`, and keep `test` for the final score.
+
+    folder:   where the pictures' files are, if they came from files
+    identity: what `fingerprint` is made from, in place of the pixels
+    teacher:  what the masks that come with the task are called
+    """
+
+    name: str
+    classes: tuple[str, ...]
+    train: Split
+    val: Split
+    test: Split
+    _: KW_ONLY
+    folder: Path | None = None
+    identity: str | None = None
+    teacher: str = "simulated"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(C, H, W)"""
+        _, channels, height, width = self.train.x.shape
+        return channels, height, width
+
+    @property
+    def defaults(self) -> Defaults:
+        """The defaults for training, scoring and the Lab."""
+        return defaults_for(self.train.x)
+
+    @property
+    def kind(self) -> str:
+        """One of "small", "photo" and "text". It decides the defaults for training, scoring and the Lab."""
+        return kind_of(self.train.x)
+
+    @property
+    def noun(self) -> str:
+        return "document" if self.kind == "text" else "image"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between tasks whose training images differ, so that masks stay with their pictures."""
+        digest = hashlib.sha256(str(tuple(self.train.x.shape)).encode())
+        if self.identity is not None:
+            digest.update(self.identity.encode(errors="backslashreplace"))
+        else:
+            for start in range(0, len(self.train), 256):
+                digest.update((self.train.x[start : start + 256] * 255).round().byte().numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def redraw(self, split: Split) -> Tensor | None:
+        """(N, C, H, W): the same images with only the shortcut changed, or None if that is impossible."""
+        return None
+
+    def subsets(self, split: Split) -> dict[str, Tensor]:
+        """Parts of a split that get scores of their own, each as bool (N,)."""
+        return {}
+
+    def hide_labels(self, keep: int, *, wrong: int = 0, seed: int = 0) -> Self:
+        """Keep `keep` training labels, `wrong` of them mistaken; the other images become a pool."""
+        keep = whole_number("keep", keep, 1, len(self.train))
+        wrong = whole_number("wrong", wrong, 0, keep)
+        truth = self.train.y if self.train.true_y is None else self.train.true_y
+        random = generator(seed, "hide labels")
+        order = torch.randperm(len(truth), generator=random)
+        y = truth.clone()
+        y[order[keep:]] = UNLABELLED
+        y[order[:wrong]] = other_class(y[order[:wrong]], len(self.classes), random)
+        return replace(self, train=replace(self.train, y=y, true_y=truth))
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.train):,} training, {len(self.val):,} validation, {len(self.test):,} test {self.noun}s"
+        return f"Task({self.name!r}: {sizes}, {len(self.classes)} classes)"
+
+
+def kind_of(x: Any) -> str:
+    return "text" if isinstance(x, Documents) else "small" if max(x.shape[2:]) <= SMALL else "photo"
+
+
+def other_class(y: Tensor, classes: int, random: torch.Generator) -> Tensor:
+    """(N,) -> (N,): any class but the given one, uniformly."""
+    return (y + torch.randint(1, classes, y.shape, generator=random)) % classes

@@ -1,0 +1,3 @@
+from .presets import Preset as Preset
+from .run import Run as Run
+from .trainer import Trainer as Trainer, train as train
