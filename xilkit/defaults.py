@@ -27,6 +27,7 @@ class Defaults:
     # Explain
     explainers: tuple[str, ...]  # those that are scored; the first is the loop's
     explained: int  # the number of examples whose maps are scored
+    explained_at_once: int = 5  # between two answers of the Lab to a click
     segments: str = "grid"  # for LIME
 
     # Revise
@@ -35,7 +36,8 @@ class Defaults:
     # Where the model has yet to learn anything but the shortcut, equal gradients end in a stalemate.
     transplant_balance: float = 4.0
 
-    # The Lab
+    # Figures and the Lab
+    inches: float = 1.0  # of one picture
     lab_model: str  # in `xk.models`; it is trained first, if the learner brings none
     lab_explainer: str  # shown first
     lab_explainers: tuple[str, ...] = ("lime", "influence", "contextual_decomposition")  # offered, but not scored
@@ -80,6 +82,7 @@ PHOTOGRAPHS = Defaults(
         "paper": _PAPER | {"batch_size": 16, "class_weights": True, "momentum": 0.9},
     },
     curve_examples=128,
+    inches=1.6,
     lab_model="resnet18",
     lab_explainer="gradcam",
     lab_steps=100,
@@ -94,6 +97,7 @@ TEXT = Defaults(
     cluster_by="words",
     explainers=("sentence_weights", "contribution"),
     explained=200,
+    explained_at_once=25,
     presets={"lesson": {"learning_rate": 3e-3, "batch_size": 16, "steps": 300, "annotated": 2}},
     curve_examples=100,
     lab_model="ra_cnn",

@@ -66,7 +66,8 @@ class Documents:
                 f"{MAX_SENTENCES:,}, and {MAX_PLACES:,} for the product of the two. Cut long texts into parts."
             )
         text = [sentence for document in documents for sentence in document]
-        known, words, starts = {"": NOTHING} if vocabulary is None else vocabulary, [], [0]
+        known = {"": NOTHING} if vocabulary is None else vocabulary
+        words, starts = [], [0]
         for sentence in text:
             if vocabulary is None:
                 words += [known.setdefault(word, len(known)) for word in words_of(sentence)]
@@ -113,7 +114,8 @@ class Documents:
     def packed(self, device: torch.device = CPU) -> Packed:
         document, place = (self.sentences >= 0).nonzero().T
         rows = self.sentences[document, place].long()
-        first, lengths = self.corpus.starts[rows], self.corpus.starts[rows + 1] - self.corpus.starts[rows]
+        first = self.corpus.starts[rows]
+        lengths = self.corpus.starts[rows + 1] - first
         starts = lengths.cumsum(0) - lengths
         words = self.corpus.words[torch.arange(int(lengths.sum())) + (first - starts).repeat_interleave(lengths)]
         return Packed(*(tensor.to(device) for tensor in (words.long(), starts, document, place)))
@@ -127,8 +129,21 @@ Inputs = Tensor | LazyImages | Documents
 Batch = Tensor | Documents
 
 
-def pasted(x: Any, donors: Any, masks: Tensor) -> Any:
+def as_documents(x: Inputs) -> Documents:
+    if not isinstance(x, Documents):
+        raise ValueError("This works on text, and these are images.")
+    return x
+
+
+def as_images(x: Inputs) -> Tensor:
+    """(N, C, H, W), all in memory."""
+    if isinstance(x, Documents):
+        raise ValueError("This works on images, and these are documents.")
+    return x if isinstance(x, Tensor) else x[:]
+
+
+def pasted(x: Batch, donors: Batch, masks: Tensor) -> Batch:
     """x with what the masks cover in the donors: pixels go to the same place, and sentences to the end."""
     if isinstance(x, Documents):
-        return x.followed_by(donors.keeping(masks))
-    return torch.where(masks, donors.to(x.dtype), x)
+        return x.followed_by(as_documents(donors).keeping(masks))
+    return torch.where(masks, as_images(donors).to(x.dtype), x)

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from xilkit import metrics
 from xilkit._util.checks import whole_number
-from xilkit.metrics.scores import EXPLAINERS
+from xilkit.explain import named
 from xilkit.obtain import Feedback, Teacher
 from xilkit.revise import Strategy, Transplant
-from xilkit.revise.base import usable
+from xilkit.revise.strategy import usable
 from xilkit.select import Selector, random
 from xilkit.task import Task
 from xilkit.training import train
@@ -58,7 +58,7 @@ def xil(
     only its labels are used: plain active learning. Further arguments, such as `steps`, go to `train`.
     The default explainer is the input gradient, or for text the sentence weights.
     """
-    explain = explain or EXPLAINERS[task.kind][0]
+    explain = explain or named(*task.defaults.explainers)[0]
     feedback = Feedback(task)
     seen: list[int] = []
     for number in range(1, whole_number("rounds", rounds) + 1):
@@ -66,11 +66,13 @@ def xil(
         if not asked:
             return
         x = task.train.x[asked]
-        predictions, maps = metrics.predict(model, x), explain(model, x)
+        predictions = metrics.predict(model, x)
+        maps = explain(model, x)
         answer = obtain(task, asked, predictions, maps)
         if answer is None:
             return
-        feedback, seen = feedback.copy().update(answer), seen + asked
+        feedback = feedback.copy().update(answer)
+        seen = seen + asked
         model = train(model, task, *usable(feedback, revise), seed=seed + number, **training)
         yield Round(number, asked, maps, feedback, model)
         if model.status != "finished":  # interrupted, or diverged

@@ -13,10 +13,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit import explain
 from xilkit._engine.classifier import Classifier
 from xilkit._util.checks import whole_number
 from xilkit._util.randomness import derive_seed, generator
-from xilkit.explain import contribution, gradcam, input_gradient, top_sentences
+from xilkit.documents import Batch, as_documents, as_images
 from xilkit.task import Task
 
 __all__ = ["clusters", "manual", "random", "uncertain"]
@@ -51,7 +52,9 @@ def random(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed
 
 def uncertain(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
     """The images whose two likeliest classes are closest; of many photographs, among a random 1,000."""
-    candidates = _candidates(task, count, exclude, seed)[: max(1000, count) if task.kind == "photo" else None]
+    candidates = _candidates(task, count, exclude, seed)
+    if task.defaults.uncertain_among:
+        candidates = candidates[: max(task.defaults.uncertain_among, count)]
     if not len(candidates):
         return []
     x = task.train[candidates].x
@@ -75,16 +78,18 @@ def clusters(
     Each cluster is one way in which the model decides. Small images are compared by where their gradient lies,
     photographs by the colours under their GradCAM, and documents by the words of their top sentence.
     """
-    usual, many = {"small": (input_gradient, 500), "photo": (gradcam, 300), "text": (contribution, 500)}[task.kind]
-    sample = _candidates(task, count, exclude, seed)[: max(among or many, 2 * count)]
+    defaults = task.defaults
+    sample = _candidates(task, count, exclude, seed)[: max(among or defaults.cluster_among, 2 * count)]
     if not 0 < count < len(sample):
         return sample[:count].tolist()
     x = task.train.x[sample]
-    points = {"small": _places, "photo": _colours, "text": _words}[task.kind]((explainer or usual)(model, x), x).numpy()
-    labels = _spectral(points, count, seed) if task.kind == "small" else _by_distance(points, count)
+    maps = (explainer or explain.named(defaults.cluster_explainer)[0])(model, x)
+    points = SUMMARIES[defaults.cluster_by](maps, x).numpy()
+    labels = CLUSTERINGS[defaults.clustering](points, count, seed)
     chosen = []
     for label in np.argsort(-np.bincount(labels), kind="stable"):
-        if len(members := np.flatnonzero(labels == label)):
+        members = np.flatnonzero(labels == label)
+        if len(members):
             distances = np.linalg.norm(points[members] - points[members].mean(axis=0), axis=1)
             chosen.append(int(sample[members[distances.argmin()]]))
     # Identical maps can leave clusters empty; random images take their place.
@@ -106,27 +111,34 @@ def _spectral(points: np.ndarray, count: int, seed: int) -> np.ndarray:
         return clustering.fit_predict(points)
 
 
-def _by_distance(points: np.ndarray, count: int) -> np.ndarray:
+def _complete_linkage(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     """Spectral clusters come out about equally large. These give a rare, odd reason a cluster of its own."""
     from sklearn.cluster import AgglomerativeClustering
 
     return AgglomerativeClustering(count, linkage="complete").fit_predict(points)
 
 
-def _places(maps: Tensor, x: Tensor) -> Tensor:
+def _places(maps: Tensor, x: Batch) -> Tensor:
+    """(N, 49): where each map lies, on a 7×7 grid."""
     return F.normalize(F.adaptive_avg_pool2d(maps.abs(), 7).flatten(1).double(), eps=1e-300)
 
 
-def _colours(maps: Tensor, x: Tensor) -> Tensor:
+def _colours(maps: Tensor, x: Batch) -> Tensor:
     """(N, 64): how much of each map lies on each of 4×4×4 colours. Rare colours count for more, as in TF-IDF."""
+    x = as_images(x)
     red, green, blue = ((x[:, channel % x.shape[1]] * 3.999).long().flatten(1) for channel in range(3))
     mass = torch.zeros(len(x), 64).scatter_add(1, 16 * red + 4 * green + blue, maps.abs().flatten(1))
     shares = F.normalize(mass, p=1, eps=1e-30)
     return (shares / (shares.mean(dim=0) + 1e-3)).sqrt()
 
 
-def _words(maps: Tensor, x: Any) -> Tensor:
-    batch = x.keeping(top_sentences(maps, x, 1)).packed()
+def _words(maps: Tensor, x: Batch) -> Tensor:
+    """(N, words): those of each document's top sentence, weighted as in TF-IDF."""
+    batch = as_documents(x).keeping(explain.top_sentences(maps, x, 1)).packed()
     used, words = batch.words.unique(return_inverse=True)
     has = torch.zeros(len(x), len(used) + 1).index_put((batch.document[batch.sentence], words), torch.tensor(1.0))
     return F.normalize(has * (len(x) / (1 + has.sum(dim=0))).log())
+
+
+SUMMARIES = {"places": _places, "colours": _colours, "words": _words}
+CLUSTERINGS = {"spectral": _spectral, "complete linkage": _complete_linkage}

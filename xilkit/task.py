@@ -14,17 +14,16 @@ from xilkit._util.checks import whole_number
 from xilkit._util.lazy_images import LazyImages
 from xilkit._util.randomness import generator
 from xilkit.defaults import Defaults, defaults_for
-from xilkit.documents import Documents
+from xilkit.documents import Batch, Documents, Inputs, as_images
 
 UNLABELLED = -1
-SMALL = 64  # pixels a side; larger images are treated as photographs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
     """Training, validation or test images. Of text, x is Documents, and each mask is (N, 1, 1, sentences).
 
-    x:        float32 (N, C, H, W) in [0, 1]; in a large set, a stand-in that reads images when it is indexed
+    x:        float32 (N, C, H, W) in [0, 1]; in a large set, LazyImages, which reads them when it is indexed
     y:        int64 (N,); -1 where an image has no label yet
     shortcut: bool (N, 1, H, W), the pixels that a model should ignore, or None
     object:   bool (N, 1, H, W), the pixels that it should use, or None
@@ -33,10 +32,10 @@ class Split:
     names:    each image's file, as a path inside `task.folder` with / between its parts, or None
     """
 
-    x: Tensor
+    x: Inputs
     y: Tensor
-    shortcut: Tensor | None = None
-    object: Tensor | None = None
+    shortcut: Tensor | LazyImages | None = None
+    object: Tensor | LazyImages | None = None
     suggests: Tensor | None = None
     true_y: Tensor | None = None
     names: tuple[str, ...] | None = None
@@ -58,7 +57,7 @@ class Split:
         return self if len(self) <= count else self[torch.arange(count) * len(self) // count]
 
     def __repr__(self) -> str:
-        if kind_of(self.x) == "text":
+        if isinstance(self.x, Documents):
             return f"Split({len(self):,} documents)"
         return f"Split({len(self):,} images of {'×'.join(map(str, self.x.shape[1:]))})"
 
@@ -95,12 +94,12 @@ class Task:
 
     @property
     def kind(self) -> str:
-        """One of "small", "photo" and "text". It decides the defaults for training, scoring and the Lab."""
-        return kind_of(self.train.x)
+        """One of "small", "photo" and "text"."""
+        return self.defaults.kind
 
     @property
     def noun(self) -> str:
-        return "document" if self.kind == "text" else "image"
+        return self.defaults.noun
 
     @cached_property
     def fingerprint(self) -> str:
@@ -110,10 +109,11 @@ class Task:
             digest.update(self.identity.encode(errors="backslashreplace"))
         else:
             for start in range(0, len(self.train), 256):
-                digest.update((self.train.x[start : start + 256] * 255).round().byte().numpy().tobytes())
+                images = as_images(self.train.x[start : start + 256])
+                digest.update((images * 255).round().byte().numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    def redraw(self, split: Split) -> Tensor | None:
+    def redraw(self, split: Split) -> Batch | None:
         """(N, C, H, W): the same images with only the shortcut changed, or None if that is impossible."""
         return None
 
@@ -136,10 +136,6 @@ class Task:
     def __repr__(self) -> str:
         sizes = f"{len(self.train):,} training, {len(self.val):,} validation, {len(self.test):,} test {self.noun}s"
         return f"Task({self.name!r}: {sizes}, {len(self.classes)} classes)"
-
-
-def kind_of(x: Any) -> str:
-    return "text" if isinstance(x, Documents) else "small" if max(x.shape[2:]) <= SMALL else "photo"
 
 
 def other_class(y: Tensor, classes: int, random: torch.Generator) -> Tensor:

@@ -13,9 +13,9 @@ from torch import nn
 
 import xilkit as xk
 from xilkit._engine.classifier import Classifier
-from xilkit._engine.layer_walk import decompose
 from xilkit._util.randomness import generator, seeded
 from xilkit.explain import Trace, contextual_decomposition, from_captum, gradcam, influence, input_gradient, lime
+from xilkit.explain.decomposition import decompose
 from xilkit.explain.segments import segment
 
 EXPLAINERS = [

@@ -15,7 +15,7 @@ from torch import nn
 import xilkit as xk
 from xilkit._engine import frozen_cache as stem
 from xilkit._engine.classifier import Classifier
-from xilkit._engine.layer_walk import decompose
+from xilkit.explain.decomposition import decompose
 from xilkit.revise.catalogue import STRATEGIES
 
 TINY = xk.Preset(1e-3, 2, steps=1, annotated=1, class_weights=True)

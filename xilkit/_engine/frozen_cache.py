@@ -1,4 +1,4 @@
-"""The frozen first layers of a model. They give an image the same features every time, so those are kept."""
+"""The frozen first layers of a model. They give an image the same features every time, so those are cached."""
 
 import hashlib
 from collections import OrderedDict
@@ -7,6 +7,8 @@ from threading import Lock
 
 import torch
 from torch import Tensor, nn
+
+from xilkit._engine.modes import Dropout, Normalisation
 
 BUDGET = 600_000_000  # bytes, for all models together; the features used longest ago go first
 
@@ -22,28 +24,27 @@ def _is_fixed(step: nn.Module) -> bool:
 
     def fixed(layer: nn.Module) -> bool:
         known = type(layer).__module__.startswith(("torch.nn.", "torchvision.models.resnet"))
-        random = isinstance(layer, nn.modules.dropout._DropoutNd | nn.RReLU)
-        by_batch = isinstance(layer, nn.modules.batchnorm._NormBase) and not (
-            layer.affine and layer.track_running_stats
-        )
+        random = isinstance(layer, Dropout | nn.RReLU)
+        by_batch = isinstance(layer, Normalisation) and not (layer.affine and layer.track_running_stats)
         return known and not random and not by_batch
 
     return not any(weight.requires_grad for weight in step.parameters()) and all(map(fixed, step.modules()))
 
 
-class Stem:
+class FrozenCache:
     """A model cut in two: `frozen`, and the `rest`."""
 
     # By what went in, so copies of a model share them, and no index can go stale.
-    _kept: OrderedDict[tuple[bytes, bytes], Tensor] = OrderedDict()  # noqa: RUF012
-    _bytes, _lock = 0, Lock()
+    _features: OrderedDict[tuple[bytes, bytes], Tensor] = OrderedDict()  # noqa: RUF012
+    _bytes = 0
+    _lock = Lock()
 
     def __init__(self, frozen: nn.Sequential, rest: nn.Sequential) -> None:
         self.frozen, self.rest = frozen, rest
         self.key = _digest(repr(frozen), *frozen.state_dict().values())
 
     @classmethod
-    def of(cls, module: nn.Module) -> "Stem | None":
+    def of(cls, module: nn.Module) -> "FrozenCache | None":
         """None unless the model begins with a frozen convolution and goes on with something to train."""
         steps = _steps(module)
         cut = next((place for place, step in enumerate(steps) if not _is_fixed(step)), 0)
@@ -54,18 +55,19 @@ class Stem:
     def features(self, x: Tensor, run: Callable[[nn.Module, Tensor], Tensor]) -> Tensor:
         """x (N, C, H, W) on the CPU -> frozen(x), where `run(frozen, images)` computes the ones that are new."""
         keys = [(self.key, _digest(str(image.shape), image)) for image in x]
-        with Stem._lock:
-            found = {key: Stem._kept[key] for key in keys if key in Stem._kept}
-            if new := {key: row for row, key in enumerate(keys) if key not in found}:
+        with FrozenCache._lock:
+            found = {key: FrozenCache._features[key] for key in keys if key in FrozenCache._features}
+            new = {key: row for row, key in enumerate(keys) if key not in found}
+            if new:
                 with torch.inference_mode(False), torch.no_grad():
                     computed = run(self.frozen, x[list(new.values())])
                     found |= {key: each.clone() for key, each in zip(new, computed, strict=True)}
-                Stem._bytes += sum(found[key].nbytes for key in new)
+                FrozenCache._bytes += sum(found[key].nbytes for key in new)
             for key, each in found.items():
-                Stem._kept[key] = each
-                Stem._kept.move_to_end(key)
-            while Stem._bytes > BUDGET:
-                Stem._bytes -= Stem._kept.popitem(last=False)[1].nbytes
+                FrozenCache._features[key] = each
+                FrozenCache._features.move_to_end(key)
+            while FrozenCache._bytes > BUDGET:
+                FrozenCache._bytes -= FrozenCache._features.popitem(last=False)[1].nbytes
         return torch.stack([found[key] for key in keys])
 
 

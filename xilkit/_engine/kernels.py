@@ -2,20 +2,27 @@
 
 A loss on an explanation is a gradient of a gradient. On a CPU, PyTorch's second derivatives of convolution
 and max-pooling take slow general routes. These versions, for channels-last images, express each derivative
-by the same few fast kernels.
+by the same few fast kernels. Set the environment variable XILKIT_KERNELS=off to use PyTorch's own instead.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd import Function
 from torch.nn.grad import conv2d_weight
 from torch.overrides import TorchFunctionMode
 
+from xilkit._util.checks import one_of
+
 IMAGE, WEIGHT, OUTPUT = range(3)
+
+
+def enabled() -> bool:
+    return one_of("XILKIT_KERNELS", os.environ.get("XILKIT_KERNELS") or "on", ["on", "off"]) == "on"
 
 
 class Convolution(Function):
@@ -125,7 +132,7 @@ def _is_halving(
 
 def max_pool_winners(input: Tensor, *args: Any, **options: Any) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     """Max-pooling, and a function that picks the same places from another tensor."""
-    if not _is_halving(input, *args, **options):
+    if not (enabled() and _is_halving(input, *args, **options)):
         pooled, where = F.max_pool2d(input, *args, **options | {"return_indices": True})
         return pooled, lambda values: values.flatten(2).gather(2, where.flatten(2)).view(where.shape)
     pooled, second_won = input.detach(), []
@@ -162,17 +169,28 @@ def _max_pool2d_with_indices(input: Tensor, *args: Any, **options: Any) -> Tenso
     return F.max_pool2d(input, *args, **options | {"return_indices": True})[0]
 
 
+def convolve_words(embedding: nn.Embedding, kernel: Tensor, words: Tensor, windows: Tensor) -> Tensor:
+    """kernel (maps, E, width), words (L,), windows (L', width) of places in `words` -> (L', maps)
+
+    Words repeat, so it is several times faster to work out once what each adds at each place in a window.
+    """
+    width = kernel.shape[2]
+    used, numbers = words.unique(return_inverse=True)
+    adds = torch.einsum("ue,meo->uom", embedding(used), kernel).flatten(0, 1)
+    return F.embedding_bag(numbers[windows] * width + torch.arange(width, device=words.device), adds, mode="sum")
+
+
 class Kernels(TorchFunctionMode):
     """Within `with Kernels(...):` any model uses the versions above that suit its device."""
 
-    def __init__(self, device: str, channels_last: bool, for_explaining: bool) -> None:
+    def __init__(self, device: str, channels_last: bool, second_derivatives: bool) -> None:
         super().__init__()
         self.replacements: dict[Any, Any] = {}
         if device == "mps":  # its own max-pooling has no second derivative
             self.replacements |= {F.max_pool2d: _max_pool2d_with_indices}
-        if device == "cpu" and channels_last:
+        if device == "cpu" and channels_last and enabled():
             self.replacements |= {F.max_pool2d: _max_pool2d}
-            if for_explaining:  # for the cross-entropy alone, PyTorch's own convolution is as fast
+            if second_derivatives:  # for the cross-entropy alone, PyTorch's own convolution is as fast
                 self.replacements |= {F.conv2d: _conv2d}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -1,4 +1,7 @@
-"""Walk through a model, layer by layer, with the rules of contextual decomposition."""
+"""Follow a model layer by layer, and apply to each the rule of contextual decomposition that fits it.
+
+The rules are in explain/decomposition.py. `Parts` here is that file's class: an activation a, and its part β.
+"""
 
 import operator
 from typing import Any
@@ -7,12 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, fx, nn
 
-from xilkit._util.checks import one_of
-from xilkit.explain import decomposition as rules
-from xilkit.explain.base import explainer
-from xilkit.explain.decomposition import Parts
-from xilkit.explain.segments import segment
-from xilkit.explain.trace import Trace
+from xilkit._engine.classifier import Classifier
+from xilkit._engine.probing import arranged
+
+Parts = Any
 
 # A step of a model is a layer (listed by its class), a function, or a tensor's method (listed by its name).
 AFFINE = {nn.Linear, nn.Conv2d, nn.BatchNorm1d, nn.BatchNorm2d}
@@ -29,79 +30,55 @@ SAME_ON_BOTH = {
 ABOUT_SHAPE = {"size", "dim", getattr}
 
 
-def decompose(trace: Trace, region: Tensor, relu: str = "difference") -> Parts:
-    """region (N, 1, H, W) -> the logits a, and the part β of them that comes from the region; each (N, K).
-
-    This pass computes the logits anyway, so it also serves as the trace's own.
-    """
-    walk = _Walk(trace.model.graph, one_of("ReLU rule", relu, rules.RELU_RULES))
-    result = []
-
-    def forward(x: Tensor) -> Tensor:
-        output = walk.run(Parts(trace.model.arrange(x), trace.model.arrange(region * x.detach())))
-        result.append(Parts(trace.model.as_logits(output.a), trace.model.as_logits(output.beta)))
-        return result[0].a
-
-    trace.run(forward)
-    return result[0]
-
-
-@explainer(name="decomposition")
-def contextual_decomposition(trace: Trace, segments: Any = "auto", relu: str = "difference") -> Tensor:
-    """(N, 1, H, W): each pixel gets β_y, the part of the logit that its segment is responsible for."""
-    maps = []
-    for image, y in zip(trace.x.detach(), trace.y, strict=True):
-        pieces = segment(image, segments)
-        regions = F.one_hot(pieces).permute(2, 0, 1)[:, None]
-        copies = Trace(trace.model, image.expand(len(regions), -1, -1, -1), training=trace.training)
-        with torch.set_grad_enabled(trace.training):
-            maps.append(decompose(copies, regions, relu).beta[:, y][pieces])
-    return torch.stack(maps)
+def walk(model: Classifier, start: Parts, relu: str) -> Parts:
+    """From the parts of the images to those of the logits."""
+    make = type(start)
+    images = make(arranged(start.a, model.channels_last), arranged(start.beta, model.channels_last))
+    output = _Walk(model.graph, make, relu).run(images)
+    return make(model.as_logits(output.a), model.as_logits(output.beta))
 
 
 class _Walk(fx.Interpreter):
-    def __init__(self, graph: fx.GraphModule, relu: str) -> None:
+    def __init__(self, graph: fx.GraphModule, make: type, relu: str) -> None:
         super().__init__(graph)
-        self.relu = relu
+        self.make, self.relu = make, relu
         self.extra_traceback = False
 
     def run_node(self, node: fx.Node) -> Any:
         args, options = self.fetch_args_kwargs_from_env(node)
-        split = [self.env[source] for source in node.all_input_nodes if isinstance(self.env[source], Parts)]
+        split = [self.env[source] for source in node.all_input_nodes if isinstance(self.env[source], self.make)]
         if node.op == "output" or not split:
             return super().run_node(node)
 
         def on(side: str) -> Any:
             chosen = fx.node.map_aggregate(
-                (args, options), lambda value: getattr(value, side) if isinstance(value, Parts) else value
+                (args, options), lambda value: getattr(value, side) if isinstance(value, self.make) else value
             )
             return getattr(self, node.op)(node.target, *chosen)
 
         layer: Any = self.fetch_attr(str(node.target)) if node.op == "call_module" else None
         kind, first = node.target if layer is None else type(layer), split[0]
-        two_operands = sum(isinstance(value, Parts) for value in args) == 2
+        two_operands = sum(isinstance(value, self.make) for value in args) == 2
         if kind in AFFINE:
-            return Parts(on("a"), *_without_bias(layer, first.beta))
+            return self.make(on("a"), *_without_bias(layer, first.beta))
         if kind in RELU:
-            result = rules.relu(first, self.relu)
+            result = first.relu(self.relu)
             if getattr(layer, "inplace", False) or options.get("inplace") or kind in (torch.relu_, "relu_"):
                 first.a, first.own = result.a, result.beta
             return result
         if kind in MAX_POOL and layer is None:
-            return rules.max_pool(first, *args[1:], **options)
+            return first.max_pool(*args[1:], **options)
         if kind in MAX_POOL:
-            return rules.max_pool(
-                first, layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.ceil_mode
-            )
+            return first.max_pool(layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.ceil_mode)
         if kind in SUM and not two_operands and args[0] is first:  # such as x - mean
             a = on("a")
-            return Parts(a, Parts(a, first.beta.expand_as(a), a - first.a).beta)
+            return self.make(a, self.make(a, first.beta.expand_as(a), a - first.a).beta)
         if kind in SAME_ON_BOTH or (kind in SUM and two_operands):
-            return Parts(on("a"), on("beta"))
+            return self.make(on("a"), on("beta"))
         if kind in SCALE and not two_operands and (args[0] is first or kind is operator.mul):
-            return Parts(on("a"), on("beta"))
-        if kind in ABOUT_SHAPE and not isinstance(about := on("a"), Tensor):
-            return about
+            return self.make(on("a"), on("beta"))
+        if kind in ABOUT_SHAPE and not isinstance(on("a"), Tensor):
+            return on("a")
         raise ValueError(
             f"Contextual decomposition has no rule for {getattr(kind, '__name__', kind)} "
             f"(at {node.target if layer is not None else node.name!r}). It knows linear, convolution, "

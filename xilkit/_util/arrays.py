@@ -1,4 +1,4 @@
-"""Tensors and arrays in each other's form."""
+"""Small conversions of tensors."""
 
 from typing import Any
 
@@ -14,3 +14,8 @@ def rgb(image: Tensor) -> Tensor:
     """(C, H, W) in [0, 1] -> (H, W, 3) from 0 to 255"""
     colours = image[:3] if len(image) >= 3 else image[:1].expand(3, -1, -1)
     return colours.detach().cpu().float().clamp(0, 1).permute(1, 2, 0) * 255
+
+
+def percent(values: Tensor) -> float:
+    """The mean of values from 0 to 1, in percent; 0 if there are none."""
+    return 100 * values.double().mean().item() if len(values) else 0.0

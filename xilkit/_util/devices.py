@@ -20,10 +20,10 @@ def pick_device(device: str | torch.device | None = None) -> torch.device:
 
 
 @contextmanager
-def one_thread(if_: bool = True) -> Iterator[None]:
+def one_thread(wanted: bool = True) -> Iterator[None]:
     """Small networks gain little from more threads, and lose tenfold when a browser takes one of two cores."""
     threads = torch.get_num_threads()
-    if not if_ or threads == 1:
+    if not wanted or threads == 1:
         yield
         return
     torch.set_num_threads(1)

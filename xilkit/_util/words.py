@@ -1,4 +1,4 @@
-"""A sentence as words."""
+"""A sentence as words, and a number in words."""
 
 import re
 import unicodedata
@@ -6,6 +6,11 @@ from functools import cache
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where each character counts as a word
 ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*|[!-~]")
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 mask" or "10,000 masks"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def words_of(sentence: str) -> list[str]:

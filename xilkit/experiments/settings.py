@@ -7,14 +7,15 @@ from functools import lru_cache
 from typing import Any
 
 from xilkit import datasets, models, obtain
+from xilkit.defaults import PHOTOGRAPHS, SMALL_IMAGES, Defaults
 from xilkit.obtain import Feedback
 from xilkit.revise import CE, Strategy
-from xilkit.revise.base import Loss, LossStrategy
 from xilkit.revise.catalogue import STRATEGIES
+from xilkit.revise.loss import Loss, LossStrategy
 from xilkit.revise.rrr import BATCH, WHITE
 from xilkit.select import random
 from xilkit.task import Task
-from xilkit.training.presets import PRESETS, Preset
+from xilkit.training.presets import Preset, as_preset
 
 # Raise this with any change to the code that changes results, so that stored ones are not used again.
 RECIPE = 1
@@ -58,12 +59,12 @@ class Settings:
     folder: str | None = field(default=None, compare=False)
 
     @property
-    def kind(self) -> str:
-        return "photo" if self.dataset == ISIC else "small"
+    def defaults(self) -> Defaults:
+        return PHOTOGRAPHS if self.dataset == ISIC else SMALL_IMAGES
 
     @property
     def training(self) -> Preset:
-        preset = PRESETS[self.kind][self.preset]
+        preset = as_preset(self.preset, self.defaults)
         if self.length is None:
             return preset
         return replace(preset, steps=self.length) if preset.steps else replace(preset, epochs=self.length)
@@ -89,7 +90,7 @@ class Settings:
             details |= strategy.explainer.options
         if isinstance(strategy, LossStrategy):
             fixed = strategy.fixed_strength(self.training, f"decoy_{self.dataset}")
-            balance = strategy.balance_on(self.kind)
+            balance = strategy.balance_on(self.defaults)
             details |= {"balance": balance} if fixed is None else {"strength": fixed}
         given = {key: value for key, value in asdict(self).items() if key not in ("options", "length", "folder")}
         return _in_use(given) | {"strategy": details, "training": _in_use(asdict(self.training)), "recipe": RECIPE}

@@ -17,9 +17,9 @@ from xilkit._util.devices import one_thread
 from xilkit._util.work import drain
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Result, Store
-from xilkit.explain import gradcam, input_gradient, lime
-from xilkit.metrics.scores import EXPLAINERS, IMAGES, answer_scores, explained, map_scores
-from xilkit.revise.base import usable
+from xilkit.explain import gradcam, input_gradient, lime, named
+from xilkit.metrics.scores import explained, map_scores, prediction_scores
+from xilkit.revise.strategy import usable
 from xilkit.task import Task
 from xilkit.training import Trainer
 
@@ -96,12 +96,12 @@ def _task(settings: Settings) -> Task:
 
 def _scores(settings: Settings, model: torch.nn.Module, explain: bool) -> dict[str, float]:
     task, paper = _task(settings), settings.preset == "paper"
-    explainers = (input_gradient, gradcam, lime.using(segments="quickshift")) if paper else EXPLAINERS[task.kind]
-    scores = drain(answer_scores(model, task, task.test))
+    explainers = (
+        (input_gradient, gradcam, lime.using(segments="quickshift")) if paper else named(*task.defaults.explainers)
+    )
+    scores = drain(prediction_scores(model, task, task.test))
     for each in explainers if explain and settings.method != "No decoy" else ():
-        scores |= drain(
-            map_scores(model, explained(task, task.test, PAPER_IMAGES if paper else IMAGES[task.kind]), each)
-        )[0]
+        scores |= drain(map_scores(model, explained(task, task.test, PAPER_IMAGES if paper else None), each))[0]
     if explain:  # like wr, only the main table shows it, and it takes time
         scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):

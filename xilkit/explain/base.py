@@ -1,7 +1,7 @@
 """An explainer is a function from a Trace to maps. The same function serves training, display and wr."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit._engine.classifier import Classifier, batches, evaluating, fitting_threads
-from xilkit._util.arrays import as_numpy
+from xilkit._engine.classifier import Classifier, batches, fitting_threads
+from xilkit._engine.inputs import checked_classes, checked_inputs
+from xilkit._engine.modes import explaining
 from xilkit._util.checks import one_of
-from xilkit._util.lazy_images import LazyImages
-from xilkit.documents import Documents
+from xilkit.documents import Documents, Inputs
 from xilkit.explain.trace import Trace
 
 
@@ -51,25 +51,23 @@ class Explainer:
             raise ValueError(f"{self.name} must return maps ({len(trace.x)}, C or 1, h, w), but returned {got}.")
         return maps
 
-    def __call__(self, model: Any, x: Tensor, y: Any = None, **options: Any) -> Tensor:
+    def __call__(self, model: Any, x: Inputs, y: Any = None, **options: Any) -> Tensor:
         """x (N, C, H, W), y (N,) or one class -> (N, 1, H, W), on x's device. The model is left as it was.
 
-        Without `y`, each image's predicted class is explained.
+        Without `y`, each image's predicted class is explained. These maps are detached: no loss can be put on them.
         """
         explain = self.using(**options) if options else self
-        x = _checked_images(x)
+        x = checked_inputs(x)
         if not len(x):
             return torch.empty(0, 1, *x.shape[2:], device=x.device)
-        classifier = Classifier(model, x)
-        target = None if y is None else _checked_classes(y, len(x), classifier.classes)
-        threads = fitting_threads(classifier.module, x)
-        with evaluating(classifier.module), torch.inference_mode(False), torch.enable_grad(), threads:
+        model = Classifier(model, x)
+        y = None if y is None else checked_classes(y, len(x), model.classes)
+        with explaining(model.module), fitting_threads(model.module, x):
             maps = torch.empty(len(x), 1, *x.shape[2:], device=x.device)
             for rows in batches(x):
-                classes = None if target is None else target[rows].to(classifier.device, copy=True)
-                some = classifier.place(x[rows])
-                part = explain.attribute(Trace(classifier, some.clone() if isinstance(some, Tensor) else some, classes))
-                maps[rows] = resize(part.detach().sum(dim=1, keepdim=True), x.shape[2:])
+                trace = Trace(model, model.place(x[rows]), None if y is None else y[rows].to(model.device))
+                part = explain.attribute(trace).detach().sum(dim=1, keepdim=True)
+                maps[rows] = resize(part, x.shape[2:])
         return maps
 
     def __repr__(self) -> str:
@@ -91,31 +89,20 @@ def explainer(
         return function
     if not callable(function):
         raise TypeError(f"An explainer is a function of a trace, such as xk.explain.gradcam, not {function!r}.")
-    return Explainer(
-        function,
-        name or getattr(function, "__name__", "explainer"),
-        no_gradient,
-        reads=one_of("reads", reads, ["images", "text"]),
-    )
+    name = name or getattr(function, "__name__", "explainer")
+    return Explainer(function, str(name), no_gradient, reads=one_of("reads", reads, ["images", "text"]))
+
+
+def as_explainers(functions: Iterable[Any]) -> list[Explainer]:
+    """With distinct names, since those head a table's columns."""
+    explainers = [explainer(function) for function in functions]
+    names = [each.name for each in explainers]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"Two explainers are called {name!r}. Rename one with .using(name=...).")
+    return explainers
 
 
 def resize(maps: Tensor, size: torch.Size) -> Tensor:
     """(N, C, h, w) -> (N, C, H, W)"""
     return maps if maps.shape[2:] == size else F.interpolate(maps, size, mode="bilinear")
-
-
-def _checked_images(x: Any) -> Any:
-    if isinstance(x, Documents):
-        return x
-    if not isinstance(x, Tensor | LazyImages):
-        x = torch.from_numpy(as_numpy(x).copy())
-    if x.ndim != 4:
-        raise ValueError(f"Expected images (N, C, H, W), not {tuple(x.shape)}. For one image, write x[i:i+1].")
-    return x / 255 if x.dtype == torch.uint8 else x
-
-
-def _checked_classes(y: Any, count: int, classes: int) -> Tensor:
-    target = torch.as_tensor(y).reshape(-1)
-    if len(target) not in (1, count) or target.is_floating_point() or target.min() < 0 or target.max() >= classes:
-        raise ValueError(f"y must be one class from 0 to {classes - 1}, or one for each of the {count} images.")
-    return target.long().expand(count)

@@ -17,10 +17,13 @@ def from_captum(method: Callable[[nn.Module], Any], *, name: str | None = None, 
 
     from_captum(captum.attr.IntegratedGradients, n_steps=20)
     from_captum(lambda model: captum.attr.LayerGradCam(model, model.conv1), name="early GradCAM")
+
+    Source: Kokhlikyan et al. (2020). Lesson 02.
     """
 
-    def attribute(trace: Trace) -> Tensor:
-        x, one_logit = trace.x.detach().clone().requires_grad_(), trace.model.one_logit
+    def attribute(trace: Trace[Tensor]) -> Tensor:
+        x = trace.x.detach().clone().requires_grad_()
+        one_logit = trace.model.one_logit
         numpy_state = np.random.get_state()
         try:
             with seeded("captum", device=x.device):  # several methods draw from the global generators

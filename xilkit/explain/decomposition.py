@@ -1,15 +1,18 @@
-"""Contextual decomposition (Murdoch, Liu and Yu, 2018; Singh, Murdoch and Yu, 2019).
-
-Split each activation a into β, which comes from a chosen region of the image, and the rest, γ = a − β.
-The rules for single layers are here; `layers.py` walks through a model and applies them.
-"""
+"""Contextual decomposition: split each activation a into β, which comes from a region of the image, and γ = a − β."""
 
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit._engine.kernels import max_pool_winners
+from xilkit._engine.layer_walk import walk
+from xilkit._util.checks import one_of
+from xilkit.explain.base import explainer
+from xilkit.explain.segments import segment
+from xilkit.explain.trace import Trace
 
 EPSILON = 1e-12
 RELU_RULES = ("difference", "own")
@@ -17,7 +20,10 @@ RELU_RULES = ("difference", "own")
 
 @dataclass
 class Parts:
-    """An activation a and its β. After a linear layer, a = Wβ + Wγ + b: `own` is Wβ, and `bias` is b."""
+    """An activation a and its β, with the rule for each kind of layer.
+
+    After a linear layer, a = Wβ + Wγ + b. Then `own` is Wβ, and `bias` is b.
+    """
 
     a: Tensor
     own: Tensor
@@ -27,22 +33,54 @@ class Parts:
     def beta(self) -> Tensor:
         """The bias is shared in proportion: β ← Wβ + b |Wβ| / (|Wβ| + |Wγ| + ε)."""
         if self.bias is not None:
-            mine, rest = self.own.abs(), (self.a - self.bias - self.own).abs()
-            self.own, self.bias = self.own + self.bias * mine / (mine + rest + EPSILON), None
+            mine = self.own.abs()
+            rest = (self.a - self.bias - self.own).abs()
+            self.own = self.own + self.bias * mine / (mine + rest + EPSILON)
+            self.bias = None
         return self.own
 
     @property
     def gamma(self) -> Tensor:
         return self.a - self.beta
 
+    def relu(self, rule: str) -> "Parts":
+        """By "difference", β ← ReLU(a) − ReLU(γ). By "own", β ← ReLU(β), as in the code of Rieger et al."""
+        a = self.a.relu()
+        return Parts(a, a - self.gamma.relu() if rule == "difference" else self.beta.relu())
 
-def relu(parts: Parts, rule: str) -> Parts:
-    """By "difference", β ← ReLU(a) − ReLU(γ). By "own", β ← ReLU(β), as in the code of Rieger et al."""
-    a = parts.a.relu()
-    return Parts(a, a - parts.gamma.relu() if rule == "difference" else parts.beta.relu())
+    def max_pool(self, *args: Any, **options: Any) -> "Parts":
+        """β is taken where a wins."""
+        a, pick = max_pool_winners(self.a, *args, **options)
+        return Parts(a, pick(self.own), self.bias)
 
 
-def max_pool(parts: Parts, *args: Any, **options: Any) -> Parts:
-    """β is taken where a wins. A convolution's bias is shared afterwards, among a quarter as many values."""
-    a, pick = max_pool_winners(parts.a, *args, **options)
-    return Parts(a, pick(parts.own), parts.bias)
+def decompose(trace: Trace[Tensor], region: Tensor, relu: str = "difference") -> Parts:
+    """region (N, 1, H, W) -> the logits a, and the part β of them that comes from the region; each (N, K)."""
+    rule = one_of("ReLU rule", relu, RELU_RULES)
+    results = []
+
+    def forward(x: Tensor) -> Tensor:
+        results.append(walk(trace.model, Parts(x, region * x.detach()), rule))
+        return results[0].a
+
+    trace.run(forward)  # this computes the logits too, so it can be the trace's pass
+    return results[0]
+
+
+@explainer(name="decomposition")
+def contextual_decomposition(trace: Trace[Tensor], segments: Any = "auto", relu: str = "difference") -> Tensor:
+    """Each pixel gets β_y, the part of the logit z_y that comes from its segment: (N, 1, H, W).
+
+    segments: as for `lime`
+    relu:     the rule for ReLU, "difference" or "own"; see `Parts.relu`
+
+    Source: Murdoch, Liu and Yu (2018); Singh, Murdoch and Yu (2019). Lesson 03.
+    """
+    maps = []
+    for image, y in zip(trace.x.detach(), trace.y, strict=True):
+        segment_of = segment(image, segments)  # (H, W)
+        regions = F.one_hot(segment_of).permute(2, 0, 1)[:, None]
+        copies = Trace(trace.model, image.expand(len(regions), -1, -1, -1), training=trace.training)
+        with torch.set_grad_enabled(trace.training):
+            maps.append(decompose(copies, regions, relu).beta[:, y][segment_of])
+    return torch.stack(maps)

@@ -1,4 +1,4 @@
-"""GradCAM (Selvaraju et al., 2017)."""
+"""GradCAM: the last feature maps, each weighted by how much it raises the logit."""
 
 from torch import Tensor, nn
 
@@ -8,13 +8,15 @@ from xilkit.explain.trace import Trace
 
 @explainer(name="GradCAM")
 def gradcam(
-    trace: Trace, layer: str | nn.Module | None = None, constant_weights: bool = False, signed: bool = False
+    trace: Trace[Tensor], layer: str | nn.Module | None = None, constant_weights: bool = False, signed: bool = False
 ) -> Tensor:
-    """C = ReLU(Σ α A), (N, 1, h, w). A is a feature map, and α the spatial mean of ∂z_y/∂A.
+    """C = ReLU(Σ α A), (N, 1, h, w). Each A is a feature map, and its α the spatial mean of ∂z_y/∂A.
 
     layer:            where A comes from; by default the last convolution
     constant_weights: no gradient flows through α in training, as in the code of Friedrich et al.
     signed:           shift the minimum to 0 in place of the ReLU, as in that code
+
+    Source: Selvaraju et al. (2017). Lesson 02.
     """
     features = trace.features(layer)
     if features is None:

@@ -1,9 +1,6 @@
-"""Explainers that are one or two derivatives."""
+"""The input gradient: how the answer changes with each pixel."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import torch.nn.functional as F
+import torch
 from torch import Tensor
 
 from xilkit.explain.base import explainer
@@ -11,40 +8,21 @@ from xilkit.explain.trace import Trace
 
 
 @explainer(name="gradient")
-def input_gradient(trace: Trace) -> Tensor:
-    """g = ∇ₓ Σₖ log pₖ, (N, C, H, W). The typology's "IG", which is not integrated gradients.
+def input_gradient(trace: Trace[Tensor]) -> Tensor:
+    """g = ∇ₓ Σₖ log pₖ, (N, C, H, W), where x is the image and pₖ the probability of class k.
 
     It sums over all classes, so `y` plays no part. For a confident model it points against the gradient of
-    the predicted logit: read its magnitude, and be wary of its sign.
+    the predicted logit: read its magnitude, and be wary of its sign. It has no options.
+
+    Source: Ross, Hughes and Doshi-Velez (2017). The typology calls it "IG", which is not integrated gradients.
+    Lesson 02.
     """
-    return trace.gradient(trace.logits.log_softmax(dim=1))
-
-
-@explainer
-def influence(trace: Trace) -> Tensor:
-    """h = ∇ₓ Σᵢ ∂ℓ/∂θᵢ, (N, C, H, W): how a pixel changes the image's pull on the weights.
-
-    ℓ is the image's own cross-entropy. This is an influence function with the identity for its Hessian.
-    """
-    with all_weights(trace) as weights:
-        loss = F.cross_entropy(trace.logits, trace.y, reduction="none")
-        pull = trace.gradients(loss, weights, keep_graph=True)
-    return trace.gradient(sum((part.sum() for part in pull), start=loss.new_zeros(())))
-
-
-@contextmanager
-def all_weights(trace: Trace) -> Iterator[list[Tensor]]:
-    """θ includes frozen weights, so that freezing does not change an explanation; but not in training, where
-    nothing pulls on them, and they would take most of the time."""
-    weights: list[Tensor] = [weight for weight in trace.model.module.parameters() if weight.is_floating_point()]
-    weights = [weight for weight in weights if weight.requires_grad or not trace.training]
-    frozen = [weight for weight in weights if not weight.requires_grad]
-    try:
-        for weight in frozen:
-            weight.requires_grad_(True)
-        if frozen:
-            trace.run()
-        yield weights
-    finally:
-        for weight in frozen:
-            weight.requires_grad_(False)
+    log_p = trace.logits.log_softmax(dim=1)  # trace.logits is model(trace.x)
+    (g,) = torch.autograd.grad(
+        log_p.sum(),
+        trace.x,
+        create_graph=trace.training,  # so that g is itself a function of the weights, and a loss on g trains them
+        retain_graph=True,  # other explainers may use the same pass
+        materialize_grads=True,  # zeros, if the model ignores the image
+    )
+    return g

@@ -1,5 +1,6 @@
 """Ways to cut an image into the pieces that LIME hides and contextual decomposition scores."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from xilkit._util.checks import one_of
-from xilkit.task import SMALL
+from xilkit.defaults import defaults_for
 
 
 def segment(image: Tensor, how: Any = "auto") -> Tensor:
@@ -16,12 +17,12 @@ def segment(image: Tensor, how: Any = "auto") -> Tensor:
     "grid":        cells of 4×4 pixels (on larger images, 16 cells a side)
     "superpixels": about 60 regions of similar colour (SLIC)
     "quickshift":  the `lime` package's default on 0–255 pixels, which Friedrich et al. use
-    "auto":        the grid on small images, superpixels on photographs
+    "auto":        superpixels on photographs, and the grid on small images, where they would find little
     Or give an (H, W) array of segment numbers, or a function from the image to one.
     """
     if isinstance(how, str):
         if how == "auto":
-            how = "grid" if max(image.shape[1:]) <= SMALL else "superpixels"  # which find little in small images
+            how = defaults_for(image).segments
         how = SEGMENTERS[one_of("segments", how, ["auto", *SEGMENTERS])]
     labels = torch.as_tensor(how(image.detach().cpu()) if callable(how) else how).squeeze()
     if labels.shape != image.shape[1:]:
@@ -31,7 +32,7 @@ def segment(image: Tensor, how: Any = "auto") -> Tensor:
 
 def grid(image: Tensor) -> Tensor:
     _, height, width = image.shape
-    cell = max(4, -(-max(height, width) // 16))
+    cell = max(4, math.ceil(max(height, width) / 16))
     return (torch.arange(height) // cell)[:, None] * width + torch.arange(width) // cell
 
 

@@ -1,25 +1,24 @@
 """Explanations of text: a number for each sentence, as maps (N, 1, 1, S). The top few are the explanation."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from xilkit._util.checks import whole_number
-from xilkit.documents import Documents, Packed
+from xilkit.documents import Documents, Inputs, Packed
 from xilkit.explain.base import explainer
 from xilkit.explain.trace import Trace
 
 TOP = 3
 
 
-def _read(trace: Trace) -> tuple[Packed, Tensor, Tensor]:
-    model: Any = trace.model.module
-    x: Any = trace.x
-    if not hasattr(model, "read"):
+def _read(trace: Trace[Documents]) -> tuple[Packed, Tensor, Tensor]:
+    """The batch's n sentences, their weights (n,) and their votes (n, K)."""
+    read = getattr(trace.model.module, "read", None)
+    if read is None:
         raise ValueError("Sentences can be explained only in xilkit's text models, which say how they weigh them.")
-    batch = x.packed(trace.model.device)
-    return batch, *model.read(batch, len(x))
+    batch = trace.x.packed(trace.model.device)
+    weights, votes = read(batch, len(trace.x))
+    return batch, weights, votes
 
 
 def _as_maps(values: Tensor, batch: Packed, shape: torch.Size) -> Tensor:
@@ -27,21 +26,27 @@ def _as_maps(values: Tensor, batch: Packed, shape: torch.Size) -> Tensor:
 
 
 @explainer(name="weights", reads="text")
-def sentence_weights(trace: Trace) -> Tensor:
-    """w: how much attention each sentence gets, whatever it says. This is the explanation of Strout et al."""
+def sentence_weights(trace: Trace[Documents]) -> Tensor:
+    """Each sentence's w in logits = Σ w × vote + bias: how much attention it gets, whatever it says. No options.
+
+    Source: Strout, Zhang and Mooney (2019). Lesson 08.
+    """
     batch, weights, _ = _read(trace)
     return _as_maps(weights, batch, trace.x.shape)
 
 
 @explainer(reads="text")
-def contribution(trace: Trace) -> Tensor:
-    """w × (the sentence's vote for y − its mean vote). With the bias, these add up to y's lead in the logits."""
+def contribution(trace: Trace[Documents]) -> Tensor:
+    """w × (the sentence's vote for y − its mean vote). With the bias, these add up to y's lead in the logits.
+
+    It has no options. Source: ours, not the papers'. Lesson 08.
+    """
     batch, weights, votes = _read(trace)
     lead = votes.gather(1, trace.y[batch.document, None])[:, 0] - votes.mean(dim=1)
     return _as_maps(weights * lead, batch, trace.x.shape)
 
 
-def top_sentences(maps: Tensor, x: Documents, k: int = TOP) -> Tensor:
+def top_sentences(maps: Tensor, x: Inputs, k: int = TOP) -> Tensor:
     """maps (N, 1, 1, S) -> a mask of each document's k highest sentences, or of all if it has fewer."""
     if not isinstance(x, Documents) or maps.shape != x.shape:
         raise ValueError(

@@ -2,37 +2,40 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 
 from xilkit._engine.classifier import Classifier
 from xilkit._util.checks import one_of
+from xilkit.documents import Batch, as_images
+
+X = TypeVar("X", bound=Batch)
 
 
-class Trace:
+class Trace(Generic[X]):
     """What an explainer gets. The pass is made once, however many explainers share it.
 
-    trace.x        (N, C, H, W)  the images, or Documents
-    trace.logits   (N, K)
-    trace.y        (N,)          the class to explain: the one given, or else the one predicted
-    trace.score    (N,)          that class's logit
-    trace.model    images -> logits, for further passes
+    trace.x         (N, C, H, W)  the images, or Documents
+    trace.logits    (N, K)
+    trace.y         (N,)          the class to explain: the one given, or else the one predicted
+    trace.score     (N,)          that class's logit
+    trace.model     images -> logits, for further passes
+    trace.training  whether a loss will be put on the maps
     """
 
     def __init__(
-        self, model: Classifier, x: Tensor, y: Tensor | None = None, *, training: bool = False, to_pixels: bool = True
+        self, model: Classifier, x: X, y: Tensor | None = None, *, training: bool = False, to_pixels: bool = True
     ) -> None:
-        """Without `to_pixels`, no gradient is asked for before the last convolution, so kept features will do."""
+        """to_pixels=False promises that no gradient is asked for before the last convolution."""
         self.model = model
-        self.x = x.detach().requires_grad_() if isinstance(x, Tensor) else x
+        # Copies, since what was made in inference mode can take no part in a gradient.
+        self.x = cast(X, x.detach().clone().requires_grad_()) if isinstance(x, Tensor) else x
+        self._y = None if y is None else y.clone()
         self.training = training
         self.has_run = False
-        self._recurring = (
-            not to_pixels and model.stem is not None and model.last_convolution in list(model.stem.rest.modules())
-        )
-        self._y = y
+        self._forward = model.for_explainer(training, to_pixels)
 
     @property
     def logits(self) -> Tensor:
@@ -50,10 +53,10 @@ class Trace:
 
     def gradient(self, output: Tensor, of: Tensor | None = None) -> Tensor:
         """∂ output.sum() / ∂ of, by default the images. In training, a loss on the result reaches the weights."""
-        return self.gradients(output, [self.x if of is None else of])[0]
+        return self.gradients(output, [as_images(self.x) if of is None else of])[0]
 
     def gradients(self, output: Tensor, of: list[Tensor], *, keep_graph: bool = False) -> tuple[Tensor, ...]:
-        if not output.requires_grad:  # such as a model that returns a constant
+        if not output.requires_grad:  # a constant
             return tuple(torch.zeros_like(tensor) for tensor in of)
         return torch.autograd.grad(
             output.sum(), of, retain_graph=True, create_graph=self.training or keep_graph, materialize_grads=True
@@ -76,7 +79,9 @@ class Trace:
         self._watched = self.model.last_convolution if watch is None else watch
         self._features: Tensor | None = None
         with self._watching():
-            self._logits = forward(self.x) if forward else self.model(self.x, self.training, recurring=self._recurring)
+            logits = forward(as_images(self.x)) if forward else self._forward(self.x)
+        # A model that returns a constant has a gradient too: zero.
+        self._logits = logits if logits.requires_grad else logits.clone().requires_grad_()
         self.has_run = True
 
     @contextmanager

@@ -7,11 +7,11 @@ from typing import Any
 
 from xilkit import explain, revise, select
 from xilkit._util.checks import number, one_of
-from xilkit.metrics.scores import EXPLAINERS, as_explainers
-from xilkit.revise.base import LossStrategy, Strategy
+from xilkit.explain.base import as_explainers
 from xilkit.revise.catalogue import STRATEGIES
+from xilkit.revise.loss import LossStrategy
+from xilkit.revise.strategy import Strategy, sum_of
 from xilkit.task import Task
-from xilkit.training.presets import PRESETS
 
 SELECTORS: dict[str, select.Selector] = {
     "random": select.random,
@@ -19,12 +19,6 @@ SELECTORS: dict[str, select.Selector] = {
     "clusters": select.clusters,
 }
 PENALTIES = (revise.squared, revise.scaled_squared, revise.mismatch, revise.energy)
-FOR_TEXT: dict[str, Callable[[], Strategy]] = {
-    "Rationales": revise.Rationales,
-    "Transplant": revise.Transplant,
-    "CE": revise.CE,
-}
-TEXT_STEPS = 150  # a revision goes on from a trained model
 LABELS_ONLY = "labels only"
 ADVICE = {
     LABELS_ONLY: "Trains on the labels that you corrected, and leaves out your masks.",
@@ -44,15 +38,15 @@ class Menu:
     def __init__(
         self, task: Task, explainers: Iterable[Any], penalties: Iterable[Any], strategies: Iterable[Strategy]
     ) -> None:
-        is_text = task.kind == "text"
-        self.steps = TEXT_STEPS if is_text else PRESETS[task.kind]["lesson"].steps
-        self.scored = as_explainers(dict.fromkeys([*EXPLAINERS[task.kind], *explainers]))
-        more = () if is_text else (explain.lime, explain.influence, explain.contextual_decomposition)
-        shown = as_explainers(dict.fromkeys([*self.scored, *more]))
+        defaults = task.defaults
+        self.steps = defaults.lab_steps
+        self.scored = as_explainers(dict.fromkeys([*explain.named(*defaults.explainers), *explainers]))
+        shown = as_explainers(dict.fromkeys([*self.scored, *explain.named(*defaults.lab_explainers)]))
         self.explainers = {explainer.name: explainer for explainer in shown}
-        self.named: dict[str, Callable[[], Strategy]] = dict(FOR_TEXT if is_text else STRATEGIES)
-        if is_text and task.train.shortcut is not None:
-            self.named = {"Transplant": revise.Transplant} | self.named
+        known: dict[str, Callable[[], Strategy]] = {**STRATEGIES, "Rationales": revise.Rationales}
+        self.named = {name: known[name] for name in defaults.lab_strategies}
+        if task.train.shortcut is not None:  # the first is the default
+            self.named = {"Transplant": known["Transplant"]} | self.named
         for strategy in strategies:
             if not isinstance(strategy, Strategy):
                 raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
@@ -68,7 +62,8 @@ class Menu:
 
     def strategy(self, names: Iterable[str], strength: float | str | None = None) -> Strategy | None:
         """The sum of the named strategies, or None for labels only. A strength fixes λ for each of their loss terms."""
-        makers, names = self.named | self.pairs, [name for name in names if name != LABELS_ONLY]
+        makers = self.named | self.pairs
+        names = [name for name in names if name != LABELS_ONLY]
         if not names:
             return None
         parts = [copy.copy(part) for name in names for part in makers[one_of("strategy", name, makers)]().parts]
@@ -80,4 +75,4 @@ class Menu:
                 raise ValueError(f"{parts[0].name} changes the data and has no λ. Leave the strength empty.")
             for term in terms:
                 term.strength = number("The strength λ (such as 0.5 or 1e3)", strength)
-        return sum(parts[1:], start=parts[0])
+        return sum_of(parts)

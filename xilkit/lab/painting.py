@@ -7,6 +7,7 @@ from dataclasses import replace
 import torch
 
 from xilkit._util.checks import one_of
+from xilkit.documents import as_images
 from xilkit.obtain.feedback import KINDS, Correction, Feedback
 from xilkit.obtain.regions import region_at
 
@@ -34,7 +35,7 @@ class Painting:
         self.change({index: replace(old, wrong=masks["wrong"], right=masks["right"], simulated=simulated)})
 
     def fill(self, index: int, ink: str, row: int, column: int, reach: float) -> None:
-        region = region_at(self.feedback.task.train.x[index], row, column, reach)
+        region = region_at(as_images(self.feedback.task.train.x[index]), row, column, reach)
         self.stroke(index, ink, region.flatten().nonzero()[:, 0].tolist())
 
     def change(self, corrections: Mapping[int, Correction | None]) -> None:

@@ -7,30 +7,28 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from xilkit._util.randomness import seeded
+from xilkit._engine.modes import with_new_weights
 from xilkit.explain import Explainer
 from xilkit.lab.menu import LABELS_ONLY
 from xilkit.lab.rows import Row, fingerprint, weights_of, with_weights
-from xilkit.metrics.scores import IMAGES, Scores, answer_scores, explained, map_scores, paste_scores
+from xilkit.metrics.scores import PICTURES, Scores, explained, map_scores, paste_scores, prediction_scores
 from xilkit.obtain.feedback import KINDS, Feedback
-from xilkit.plots.comparison import PICTURES
 from xilkit.task import Task
 from xilkit.training import Trainer
 from xilkit.training.run import Run
 
 STARTS = {"model": "the starting model", "scratch": "scratch"}
-SCORED = {"small": 10_000, "photo": 300, "text": 1000}  # test images, at most
 
 
 class Results:
     def __init__(self, task: Task, model: nn.Module, explainers: list[Explainer], rows: list[Row], seed: int) -> None:
         self.task, self.explainers, self.rows, self.seed = task, explainers, rows, seed
-        self.starts = {"model": copy.deepcopy(model).eval(), "scratch": _forget(model, seed)}
+        self.starts = {"model": copy.deepcopy(model).eval(), "scratch": with_new_weights(model, seed)}
         self.origins = {name: f"{fingerprint(weights_of(start))}-{seed}" for name, start in self.starts.items()}
         self.control_in_training: Trainer | None = None
         self._failed: set[tuple[str, str]] = set()
-        self.test = task.test.at_most(SCORED[task.kind])
-        self.sample = explained(task, self.test, IMAGES[task.kind])
+        self.test = task.test.at_most(task.defaults.lab_tested)
+        self.sample = explained(task, self.test)
         # Where nobody knows the shortcut, the paste test uses the learner's masks, the same ones for every row.
         self.donors: Feedback | None = None
         self.pasted: dict[str, Scores] = {}
@@ -119,7 +117,7 @@ class Results:
 
     def _score(self, row: Row, model: nn.Module, explainer: Explainer) -> Iterator[None]:
         try:
-            row.scores = row.scores or (yield from answer_scores(model, self.task, self.test))
+            row.scores = row.scores or (yield from prediction_scores(model, self.task, self.test))
             scores, maps = yield from map_scores(model, self.sample, explainer)
         except Exception as error:
             self._failed.add((row.id, explainer.name))
@@ -159,14 +157,3 @@ def feedback_fingerprint(feedback: Feedback) -> str:
         masks = {kind: getattr(correction, kind) for kind in KINDS}
         arrays |= {f"{index} {kind}": mask.numpy() for kind, mask in masks.items() if mask is not None}
     return fingerprint(arrays)
-
-
-def _forget(model: nn.Module, seed: int) -> nn.Module:
-    """The same network with new weights. Frozen layers stay as they are, since training could not mend them."""
-    fresh = copy.deepcopy(model).cpu().eval()
-    with seeded(seed, "weights"):
-        for layer in fresh.modules():
-            reset = getattr(layer, "reset_parameters", None) or getattr(layer, "_reset_parameters", None)
-            if reset and all(weight.requires_grad for weight in layer.parameters()):
-                reset()
-    return fresh

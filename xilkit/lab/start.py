@@ -23,12 +23,14 @@ def default_model(task: Task, seed: int, saved: list[Row]) -> tuple[nn.Module, b
 
 
 def _untrained(task: Task, seed: int) -> tuple[nn.Module, str]:
-    if task.kind == "text":
+    name = task.defaults.lab_model
+    if name == "resnet18" and task.shape[0] != 3:
+        name = "lesson_cnn"
+    if name == "lesson_cnn" and min(task.shape[1:]) < 4:
+        name = "mlp"
+    try:
         with warnings.catch_warnings(record=True) as offline:
-            return models.ra_cnn(task, seed), str(offline[0].message) if offline else ""
-    if task.kind == "photo" and task.shape[0] == 3:
-        try:
-            return models.resnet18(task, seed), ""
-        except ConnectionError:
-            return models.lesson_cnn(task, seed), "No pretrained weights could be downloaded, so this is a lesson_cnn."
-    return (models.lesson_cnn if min(task.shape[1:]) >= 4 else models.mlp)(task, seed), ""
+            model = getattr(models, name)(task, seed)
+    except ConnectionError:
+        return models.lesson_cnn(task, seed), "No pretrained weights could be downloaded, so this is a lesson_cnn."
+    return model, str(offline[0].message) if offline and task.defaults.is_text else ""

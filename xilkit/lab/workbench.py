@@ -1,6 +1,7 @@
 """All that the Lab can do, as plain calls. The widget only shows this object, and passes clicks on to it."""
 
 import io
+import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from xilkit._engine.classifier import as_module
 from xilkit._util.checks import one_of, whole_number
+from xilkit.explain import named
 from xilkit.lab import labfile
 from xilkit.lab.autosave import Autosave
 from xilkit.lab.labfile import Contents
@@ -51,7 +53,7 @@ class Workbench:
             trainer = Trainer(model, task, seed=seed)
             self.training = Training(trainer, iter(trainer), "model", Feedback(task), "")
 
-        self.explainer = "GradCAM" if task.kind == "photo" else menu.scored[0].name
+        self.explainer = named(task.defaults.lab_explainer)[0].name
         self.selector, self.page = "manual", 0
         self.select("manual")
 
@@ -76,7 +78,7 @@ class Workbench:
             page = page if passed else 0
         else:
             images = sorted(self.feedback) if selector == "painted" else range(len(self.task.train))
-            page %= max(1, -(-len(images) // STRIP))
+            page %= max(1, math.ceil(len(images) / STRIP))
             strip = list(images[page * STRIP : (page + 1) * STRIP])
         if not strip:
             raise ValueError("Nothing is painted yet." if selector == "painted" else "No images are left to ask about.")
@@ -184,7 +186,7 @@ class Workbench:
         if training and self.preparing:
             self.preparing, run = False, training.trainer.finish()
             self._start_from(run.model, [row for row in self.results.rows if row is not self.results.first])
-            self.results.first.settings = TRAINED_HERE * (run.status == "finished")
+            self.results.first.settings = TRAINED_HERE if run.status == "finished" else ""
             return None
         if training is None or not (training.trainer.run.steps or training.trainer.run.message):
             return None

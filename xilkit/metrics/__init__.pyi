@@ -1,12 +1,5 @@
 from .paste import PasteTest as PasteTest, paste_test as paste_test
-from .sentences import (
-    Precision as Precision,
-    faithfulness as faithfulness,
-    overlap as overlap,
-    precision_at_k as precision_at_k,
-)
-from .wrong_reason import (
-    WrongReason as WrongReason,
+from .predictions import (
     accuracy as accuracy,
     auc as auc,
     balanced_accuracy as balanced_accuracy,
@@ -14,5 +7,11 @@ from .wrong_reason import (
     predict as predict,
     recall as recall,
     worst_group_accuracy as worst_group_accuracy,
-    wr as wr,
 )
+from .sentences import (
+    Precision as Precision,
+    faithfulness as faithfulness,
+    overlap as overlap,
+    precision_at_k as precision_at_k,
+)
+from .wrong_reason import WrongReason as WrongReason, wr as wr

@@ -1,16 +1,17 @@
 """The paste test: put the shortcut of one class onto images of another, and see how many are then missed."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from xilkit._engine.classifier import logits_of
+from xilkit._util.arrays import percent
 from xilkit._util.lazy_images import LazyImages
 from xilkit._util.randomness import generator
 from xilkit._util.work import Work, drain
-from xilkit.documents import pasted
-from xilkit.metrics.predictions import logits_of, percent
+from xilkit.documents import Inputs, as_images, pasted
 from xilkit.obtain.feedback import Feedback
 from xilkit.task import UNLABELLED, Split, Task
 
@@ -27,7 +28,7 @@ class PasteTest:
 
     before: float
     after: float
-    images: Tensor
+    images: Inputs
     masks: int
 
     @property
@@ -45,10 +46,12 @@ class PasteTest:
 
 
 def paste_test(model: Any, task: Task, feedback: Feedback | None = None, split: Split | None = None) -> PasteTest:
-    """Paste marked pixels onto the test images (or `split`) of the classes that they do not stand for.
+    """lost = recall − recall with marked pixels pasted on, over the test images (or `split`) of the other classes.
 
     The pixels are those under the "ignore this" masks of `feedback`, or else the split's own shortcuts.
     To judge a repair, give masks that it was not trained on.
+
+    Source: ours, not the papers'. Lesson 06.
     """
     return drain(pasting(model, task, feedback, task.test if split is None else split))
 
@@ -57,40 +60,41 @@ def donors(task: Task, feedback: Feedback | None, split: Split) -> Split:
     """Images with a mask that is not empty. Their `y` is the class that the marked pixels stand for."""
     if feedback is not None:
         feedback.check_fits(task)
-        y = feedback.labels(task)
-        marked = {index: feedback[index].wrong for index in feedback.masked("wrong")[:PASTES]}
-        masks = {index: mask for index, mask in marked.items() if mask is not None and mask.any()}
-        rows = list(masks)
-        return Split(task.train[rows].x, y[rows], torch.stack(list(masks.values())) if rows else None)
+        rows = [index for index in feedback.masked("wrong")[:PASTES] if feedback.masks("wrong", [index]).any()]
+        return Split(task.train[rows].x, feedback.labels(task)[rows], feedback.masks("wrong", rows))
     if split.shortcut is None:
         return split[:0]
     some = (split if split.suggests is None else split[split.suggests >= 0]).at_most(PASTES)
-    some = some[torch.tensor([bool(mask.any()) for mask in cast(Tensor, some.shortcut)], dtype=torch.bool)]
+    assert some.shortcut is not None
+    some = some[torch.tensor([bool(mask.any()) for mask in some.shortcut], dtype=torch.bool)]
     return Split(some.x, some.y if some.suggests is None else some.suggests, some.shortcut)
 
 
 def pasting(model: Any, task: Task, feedback: Feedback | None, split: Split) -> Work[PasteTest]:
     given = donors(task, feedback, split)
-    if not len(given):
+    masks = given.shortcut
+    if masks is None or not len(given):
         raise ValueError('The paste test needs "ignore this" masks. Paint some, and pass them as feedback.')
     others = [(given.y != label).nonzero()[:, 0] for label in range(len(task.classes))]
     has_donor = torch.tensor([len(each) > 0 for each in others])
     targets = split[has_donor[split.y] & (split.y != UNLABELLED)].at_most(PASTES)
     if not len(targets):
         raise ValueError("The paste test needs images of another class than those that have masks.")
-    random, pairs = generator("paste"), []
+    random = generator("paste")
+    pairs = []
     for target, label in enumerate(targets.y.tolist()):
         drawn = others[label][torch.randperm(len(others[label]), generator=random)[: PASTES // len(targets)]]
         pairs += [(target, donor) for donor in drawn.tolist()]
 
     def paste(number: int) -> Tensor:
         target, donor = pairs[number]
-        return pasted(targets.x[target], given.x[donor], cast(Tensor, given.shortcut)[donor])
+        return as_images(pasted(targets.x[target], given.x[donor], masks[donor]))
 
-    rows, chosen = (list(column) for column in zip(*pairs, strict=True))
-    changed: Any = LazyImages(paste, torch.arange(len(pairs)), task.shape)
-    if task.kind == "text":
-        changed = pasted(targets.x[rows], given.x[chosen], cast(Tensor, given.shortcut)[chosen])
+    rows = [target for target, _ in pairs]
+    chosen = [donor for _, donor in pairs]
+    changed: Inputs = LazyImages(paste, torch.arange(len(pairs)), task.shape)
+    if task.defaults.is_text:
+        changed = pasted(targets.x[rows], given.x[chosen], masks[chosen])
     before = (yield from logits_of(model, targets.x)).argmax(dim=1) == targets.y
     after = (yield from logits_of(model, changed)).argmax(dim=1) == targets.y[rows]
     return PasteTest(percent(before[rows]), percent(after), changed, len(set(chosen)))

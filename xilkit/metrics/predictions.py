@@ -1,4 +1,4 @@
-"""A model's answers on a split, computed once, and the scores that follow from them. All are in percent."""
+"""Scores of a model's predictions, in percent. Each takes a model or a Run, and counts only labelled examples."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,25 +6,68 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xilkit._engine.classifier import Classifier, batches
-from xilkit._util.work import Work
-from xilkit.task import UNLABELLED, Split
+from xilkit._engine.classifier import logits_of
+from xilkit._util.arrays import percent
+from xilkit._util.work import Work, drain
+from xilkit.documents import Inputs
+from xilkit.task import UNLABELLED, Split, Task
 
 
-def percent(values: Tensor) -> float:
-    return 100 * values.double().mean().item() if len(values) else 0.0
+def predict(model: Any, x: Inputs) -> Tensor:
+    """(N, C, H, W) -> the predicted classes (N,), on the CPU."""
+    return drain(logits_of(model, x)).argmax(dim=1)
+
+
+def accuracy(model: Any, split: Split) -> float:
+    """Right predictions / all predictions. Source: standard. Lesson 01."""
+    return drain(predicting(model, split)).accuracy
+
+
+def recall(model: Any, split: Split, label: int = 1) -> float:
+    """The accuracy on class `label` alone. Of skin lesions, class 1 is malignant. Source: standard. Lesson 06."""
+    return drain(predicting(model, split)).recall(label)
+
+
+def balanced_accuracy(model: Any, split: Split) -> float:
+    """The mean of the classes' recalls. Always giving one of two classes scores 50. Source: standard. Lesson 06."""
+    return drain(predicting(model, split)).balanced_accuracy
+
+
+def auc(model: Any, split: Split) -> float:
+    """How often an example of class 1 scores above one of class 0. Chance is 50. Source: standard. Lesson 06."""
+    return drain(predicting(model, split)).auc
+
+
+def worst_group_accuracy(model: Any, split: Split) -> float:
+    """The lowest accuracy in any group. A group is a class, split by whether the shortcut points to it.
+
+    Source: Sagawa et al. (2020); it is not in the papers. Lesson 02.
+    """
+    return drain(predicting(model, split)).worst_group_accuracy
+
+
+def flip_rate(model: Any, task: Task, split: Split | None = None) -> float:
+    """The share of predictions that change when only the decoy is redrawn; by default on the test images.
+
+    Source: ours, not the papers'. Lesson 01.
+    """
+    split = task.test if split is None else split
+    redrawn = task.redraw(split)
+    if redrawn is None:
+        raise ValueError(f"The flip rate needs a shortcut that can be redrawn, and {task.name!r} has none.")
+    return percent(predict(model, split.x) != predict(model, redrawn))
 
 
 @dataclass(frozen=True)
-class Answers:
-    """logits (N, K), y (N,), and misled (N,): whether the shortcut points elsewhere than to y, or is absent."""
+class Predictions:
+    """One pass over a split, from which all of the scores above follow."""
 
-    logits: Tensor
-    y: Tensor
-    misled: Tensor
+    logits: Tensor  # (N, K)
+    y: Tensor  # (N,)
+    misled: Tensor  # bool (N,): whether the shortcut is absent, or points elsewhere than to y
 
-    def __getitem__(self, rows: Tensor) -> "Answers":
-        return Answers(self.logits[rows], self.y[rows], self.misled[rows])
+    def __getitem__(self, rows: Tensor) -> "Predictions":
+        return Predictions(self.logits[rows], self.y[rows], self.misled[rows])
 
     @property
     def correct(self) -> Tensor:
@@ -58,23 +101,17 @@ class Answers:
         if not self.has_two_classes:
             raise ValueError(f"AUC needs the two classes 0 and 1, but this split has {self.y.unique().tolist()[:10]}.")
         score = self.logits[:, 1] - self.logits[:, 0]
-        negative, positive = score[self.y == 0].sort().values, score[self.y == 1]
-        below, not_above = (torch.searchsorted(negative, positive, side=side) for side in ("left", "right"))
+        negative = score[self.y == 0].sort().values
+        positive = score[self.y == 1]
+        below = torch.searchsorted(negative, positive, side="left")
+        not_above = torch.searchsorted(negative, positive, side="right")
         return percent((below + not_above).double() / 2 / len(negative))  # a tie counts half
 
 
-def logits_of(model: Any, x: Tensor) -> Work[Tensor]:
-    """(N, C, H, W) -> (N, K), on the CPU."""
-    classifier, parts = model if isinstance(model, Classifier) else Classifier(model, x), []
-    for rows in batches(x):
-        parts.append(classifier.logits(x[rows]).cpu())
-        yield
-    return torch.cat(parts)
-
-
-def answering(model: Any, split: Split) -> Work[Answers]:
-    """For the examples that have a label."""
-    if not (labelled := split.y != UNLABELLED).any():
+def predicting(model: Any, split: Split) -> Work[Predictions]:
+    labelled = split.y != UNLABELLED
+    if not labelled.any():
         raise ValueError("This split has no labelled images.")
     misled = torch.ones_like(labelled) if split.suggests is None else split.suggests != split.y
-    return Answers((yield from logits_of(model, split.x)), split.y, misled)[labelled]
+    logits = yield from logits_of(model, split.x)
+    return Predictions(logits, split.y, misled)[labelled]

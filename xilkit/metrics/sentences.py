@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from xilkit._engine.classifier import logits_of
+from xilkit._util.arrays import percent
 from xilkit._util.work import Work, drain
+from xilkit.documents import Documents
 from xilkit.explain.sentences import TOP, top_sentences
-from xilkit.metrics.predictions import logits_of, percent
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,8 +28,11 @@ class Precision:
         return f"precision {self.precision:.1f}% (random sentences {self.random:.1f}%, the last ones {self.last:.1f}%)"
 
 
-def precision_at_k(maps: Tensor, x: Any, rationales: Tensor | None, k: int = TOP) -> Precision:
-    """The share of the top k sentences that are rationales, averaged over the documents that have any."""
+def precision_at_k(maps: Tensor, x: Documents, rationales: Tensor | None, k: int = TOP) -> Precision:
+    """|top k ∩ rationales| / k, averaged over the documents x that have rationales. Maps and masks are (N, 1, 1, S).
+
+    Source: standard; the paper asks people instead. Lesson 08.
+    """
     if rationales is None or not rationales.any():
         raise ValueError("Precision needs rationales, and these documents have none. Of the reviews, use task.val.")
 
@@ -39,8 +44,11 @@ def precision_at_k(maps: Tensor, x: Any, rationales: Tensor | None, k: int = TOP
     return Precision(share(top_sentences(maps, x, k)), share(x.present), share(top_sentences(places, x, k)))
 
 
-def overlap(first: Tensor, second: Tensor, x: Any, k: int = TOP) -> dict[str, float]:
-    """How often two sets of maps share 0 to k of their top k sentences, and how often their top one."""
+def overlap(first: Tensor, second: Tensor, x: Documents, k: int = TOP) -> dict[str, float]:
+    """How often two sets of maps share 0 to k of their top k sentences, and how often their top one.
+
+    Source: Strout, Zhang and Mooney (2019). Lesson 08.
+    """
 
     def shared(count: int) -> Tensor:
         return (top_sentences(first, x, count) & top_sentences(second, x, count)).flatten(1).sum(dim=1)
@@ -49,20 +57,22 @@ def overlap(first: Tensor, second: Tensor, x: Any, k: int = TOP) -> dict[str, fl
     return {f"{n} shared": percent(counts == n) for n in range(k + 1)} | {"same first": percent(shared(1) == 1)}
 
 
-def faithfulness(model: Any, maps: Tensor, x: Any, k: int = TOP) -> dict[str, float]:
-    """By how many points the predicted class's probability falls (DeYoung et al., 2020).
+def faithfulness(model: Any, maps: Tensor, x: Documents, k: int = TOP) -> dict[str, float]:
+    """p(document) − p(part of it), in points, where p is the probability of the predicted class.
 
     comprehensiveness: without the top k sentences. High means that the model needed them.
     sufficiency:       with only those. Low means that they were enough.
+
+    Source: DeYoung et al. (2020); it is not in the papers. Lesson 08.
     """
     return drain(erasing(model, maps, x, k))
 
 
-def erasing(model: Any, maps: Tensor, x: Any, k: int = TOP) -> Work[dict[str, float]]:
+def erasing(model: Any, maps: Tensor, x: Documents, k: int = TOP) -> Work[dict[str, float]]:
     top = top_sentences(maps, x, k)
     whole, predicted = (yield from logits_of(model, x)).softmax(dim=1).max(dim=1, keepdim=True)
     falls = {}
-    for name, kept in (("comprehensiveness", ~top), ("sufficiency", top)):
-        p = (yield from logits_of(model, x.keeping(kept))).softmax(dim=1)
+    for name, part in (("comprehensiveness", ~top), ("sufficiency", top)):
+        p = (yield from logits_of(model, x.keeping(part))).softmax(dim=1)
         falls[name] = percent(whole - p.gather(1, predicted))
     return falls

@@ -5,7 +5,6 @@ import re
 import warnings
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -14,18 +13,22 @@ from torch import Tensor
 from xilkit._readers import hub
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import generator
-from xilkit.documents import NOTHING, Corpus
+from xilkit.documents import NOTHING, Corpus, Documents
 from xilkit.task import Task
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SIZE, SPREAD = 64, 0.15
 
 
+def documents_of(task: Task) -> Documents:
+    if not isinstance(task.train.x, Documents):
+        raise ValueError(f"This model reads text, and {task.name!r} has images.")
+    return task.train.x
+
+
 def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
     """(V, 64). A word that has no pretrained vector, and that training will not meet either, gets zeros."""
-    if task.kind != "text":
-        raise ValueError(f"This model reads text, and {task.name!r} has images.")
-    x: Any = task.train.x
+    x = documents_of(task)
     vectors = torch.zeros(len(x.corpus.vocabulary), SIZE)
     met = x.packed().words.unique()
     vectors[met] = torch.randn(len(met), SIZE, generator=generator(seed, "embeddings")) * SPREAD / 2
@@ -72,10 +75,9 @@ def _pieces(word: str, numbers: dict[str, int]) -> list[int]:
     """WordPiece: the longest known beginning, again and again. A word that cannot be spelled has no pieces."""
     found, start = [], 0
     while start < len(word):
-        mark = "##" * (start > 0)
-        end = next(
-            (end for end in range(min(len(word), start + 30), start, -1) if mark + word[start:end] in numbers), 0
-        )
+        mark = "##" if start else ""
+        ends = range(min(len(word), start + 30), start, -1)
+        end = next((end for end in ends if mark + word[start:end] in numbers), 0)
         if not end:
             return []
         found.append(numbers[mark + word[start:end]])

@@ -1,12 +1,11 @@
 """Two linear models of words, which train in seconds and are hard to beat."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from xilkit.documents import NOTHING, Packed
+from xilkit.models.embeddings import documents_of
 from xilkit.models.text import Reading, TextModel, per_document
 from xilkit.task import Task
 
@@ -22,7 +21,7 @@ class TfIdf(TextModel):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        x: Any = task.train.x
+        x = documents_of(task)
         batch = x.packed()
         found_in = torch.bincount(self._cells(batch).unique() % self.words, minlength=self.words)
         self.register_buffer("idf", torch.where(found_in > 1, 1 + ((1 + len(x)) / (1 + found_in)).log(), 0))

@@ -9,10 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from xilkit._engine import kernels
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import seeded
 from xilkit.documents import NOTHING, Documents, Packed
-from xilkit.models.embeddings import MINILM, word_embeddings
+from xilkit.models.embeddings import MINILM, documents_of, word_embeddings
 from xilkit.task import Task
 
 WIDTHS, MAPS = (3, 4, 5), 20
@@ -31,11 +32,8 @@ class TextModel(nn.Module):
 
     def __init__(self, task: Task) -> None:
         super().__init__()
-        if task.kind != "text":
-            raise ValueError(f"This model reads text, and {task.name!r} has images.")
-        x: Any = task.train.x
         self.bias = nn.Parameter(torch.zeros(len(task.classes)))
-        self.words = len(x.corpus.vocabulary)
+        self.words = len(documents_of(task).corpus.vocabulary)
 
     def reset_parameters(self) -> None:
         for weight in self.parameters(recurse=False):
@@ -61,11 +59,13 @@ class WordTable(nn.Embedding):
     first: Tensor
 
     def __init__(self, vectors: Tensor) -> None:
-        super().__init__(len(vectors), vectors.shape[1], padding_idx=NOTHING, _weight=vectors.clone())
+        super().__init__(len(vectors), vectors.shape[1], padding_idx=NOTHING)
         self.register_buffer("first", vectors, persistent=False)
+        self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        self.weight.data.copy_(self.first)
+        if hasattr(self, "first"):  # nn.Embedding's constructor calls this too
+            self.weight.data.copy_(self.first)
 
 
 class SentenceEncoder(nn.Module):
@@ -82,19 +82,18 @@ class SentenceEncoder(nn.Module):
         return F.embedding_bag(torch.arange(len(maps), device=maps.device), maps, batch.starts, mode="max").relu()
 
     def convolve(self, batch: Packed) -> Tensor:
-        """-> (L, 60), for the window that begins at each word. It is filled up with zeros past the sentence's end.
-
-        Words repeat, so it is several times faster to work out once what each adds at each place in a window.
-        """
+        """-> (L, 60), for the window that begins at each word. It is filled up with zeros past the sentence's end."""
         layers: Any = self.convolutions
-        offsets = torch.arange(widest := max(WIDTHS), device=batch.words.device)
+        widest, length = max(WIDTHS), len(batch.words)
         kernel = torch.cat([F.pad(layer.weight, (0, widest - layer.kernel_size[0])) for layer in layers])
-        used, words = F.pad(batch.words, (0, 1), value=NOTHING).unique(return_inverse=True)
-        adds = torch.einsum("ue,meo->uom", self.embedding(used), kernel).flatten(0, 1)
-        places = torch.arange(len(batch.words), device=offsets.device)[:, None] + offsets
-        ends = F.pad(batch.starts[1:], (0, 1), value=len(batch.words))[batch.sentence, None]
-        windows = words[places.where(places < ends, -1)] * widest + offsets
-        return F.embedding_bag(windows, adds, mode="sum") + torch.cat([layer.bias for layer in layers])
+        bias = torch.cat([layer.bias for layer in layers])
+        words = F.pad(batch.words, (0, 1), value=NOTHING)  # so that place -1 holds nothing
+        places = torch.arange(length, device=words.device)[:, None] + torch.arange(widest, device=words.device)
+        ends = F.pad(batch.starts[1:], (0, 1), value=length)[batch.sentence, None]
+        windows = places.where(places < ends, -1)  # (L, widest)
+        if kernels.enabled():
+            return kernels.convolve_words(self.embedding, kernel, words, windows) + bias
+        return torch.einsum("lwe,mew->lm", self.embedding(words[windows]), kernel) + bias
 
 
 class DocCNN(TextModel):
@@ -112,8 +111,8 @@ class DocCNN(TextModel):
 
     def read(self, batch: Packed, documents: int) -> Reading:
         sentences = self.encoder(batch)
-        kept = self.dropout(sentences.new_ones(documents, FEATURES))[batch.document]  # the same for a whole document
-        return Reading(self.weigh(sentences, batch, documents), self.output(sentences * kept))
+        dropout = self.dropout(sentences.new_ones(documents, FEATURES))[batch.document]  # the same for a whole document
+        return Reading(self.weigh(sentences, batch, documents), self.output(sentences * dropout))
 
 
 class ATCNN(DocCNN):

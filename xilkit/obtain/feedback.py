@@ -1,13 +1,15 @@
 """What a teacher has said about training images."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from xilkit._util.checks import number, whole_number
+from xilkit._util.checks import number, one_of, whole_number
+from xilkit._util.words import counted
+from xilkit.documents import Documents
 from xilkit.obtain.masks import as_mask, as_sentence_mask
 from xilkit.task import Task
 
@@ -57,10 +59,7 @@ class Feedback(Mapping[int, Correction]):
         changes: dict[str, Any] = {}
         for kind, mask in (("wrong", wrong), ("right", right)):
             if mask is not None:
-                is_text = self.task.kind == "text"
-                changes[kind] = (
-                    as_sentence_mask(mask, self.task.train.x[index]) if is_text else as_mask(mask, self.task.shape[1:])
-                )
+                changes[kind] = self._as_mask(mask, index)
         if label is not None:
             changes["label"] = self._class_number(label)
         if certainty is not None:
@@ -69,7 +68,8 @@ class Feedback(Mapping[int, Correction]):
             raise ValueError("Give at least one of wrong=, right=, label= and certainty=.")
         old = self.get(index, Correction())
         if changes.keys() & KINDS:  # it stays simulated for as long as one of the teacher's masks remains
-            changes["simulated"] = old.simulated and any(getattr(old, k) is not None for k in KINDS if k not in changes)
+            remaining = [kind for kind in KINDS if kind not in changes and getattr(old, kind) is not None]
+            changes["simulated"] = old.simulated and bool(remaining)
         correction = replace(old, **changes)
         if correction.wrong is not None and correction.right is not None:
             correction = replace(correction, right=correction.right & ~correction.wrong)
@@ -105,6 +105,16 @@ class Feedback(Mapping[int, Correction]):
         masks = ((index, getattr(self[index], kind)) for index in sorted(self) if self[index].certainty > 0)
         return [index for index, mask in masks if mask is not None and (kind == "wrong" or mask.any())]
 
+    def masks(self, kind: str, indices: Iterable[int]) -> Tensor:
+        """bool (n, 1, H, W): these images' "wrong" or "right" masks, all False for an image that has none."""
+        indices = list(indices)
+        masks = torch.zeros(len(indices), 1, *self.task.shape[1:], dtype=torch.bool)
+        for row, index in enumerate(indices):
+            mask = getattr(self.get(index, Correction()), one_of("kind of mask", kind, KINDS))
+            if mask is not None:
+                masks[row] = mask
+        return masks
+
     def check_fits(self, task: Task) -> None:
         # The no-decoy twin is another task, but the same corrections make sense for it.
         mine, theirs = (name.removesuffix(" without decoy") for name in (self.task.name, task.name))
@@ -121,7 +131,11 @@ class Feedback(Mapping[int, Correction]):
         simulated = sum(correction.simulated for correction in masked)
         labels = sum(correction.label is not None for correction in self.values())
         counts = {"mask": len(masked) - simulated, f"{self.task.teacher} mask": simulated, "label": labels}
-        return ", ".join(f"{n:,} {what}{'s' * (n > 1)}" for what, n in counts.items() if n) or "no feedback"
+        return ", ".join(counted(count, what) for what, count in counts.items() if count) or "no feedback"
+
+    def _as_mask(self, mask: Any, index: int) -> Tensor:
+        x = self.task.train.x
+        return as_sentence_mask(mask, x[index]) if isinstance(x, Documents) else as_mask(mask, self.task.shape[1:])
 
     def _class_number(self, label: int | str) -> int:
         if isinstance(label, str):

@@ -14,13 +14,13 @@ from torch import Tensor
 
 from xilkit._util.checks import one_of, whole_number
 from xilkit._util.work import drain
-from xilkit.explain import Explainer
+from xilkit.documents import Documents
+from xilkit.explain import Explainer, named
+from xilkit.explain.base import as_explainers
 from xilkit.metrics.columns import HEADINGS, OF_SENTENCES, WR_LEGEND, describe
-from xilkit.metrics.scores import EXPLAINERS, IMAGES, answer_scores, as_explainers, explained, map_scores
-from xilkit.plots import figures
-from xilkit.task import Split, Task, kind_of
-
-PICTURES = 2
+from xilkit.metrics.scores import PICTURES, explained, map_scores, prediction_scores
+from xilkit.plots import bars, figures
+from xilkit.task import Split, Task
 
 
 @dataclass(repr=False, eq=False)
@@ -38,14 +38,14 @@ class Comparison:
 
     @cached_property
     def figure(self) -> Figure:
-        if kind_of(self.sample.x) == "text":
-            return figures.text_comparison(self.table)
-        return figures.comparison(self.table, self.maps, self.sample.x[:])
+        if isinstance(self.sample.x, Documents):
+            return bars.text_comparison(self.table)
+        return bars.image_comparison(self.table, self.maps, self.sample.x[:])
 
     @property
     def _plain(self) -> list[str]:
         """The columns that are shown as plain numbers."""
-        if kind_of(self.sample.x) == "text":
+        if isinstance(self.sample.x, Documents):
             return [name for name in self.table if name.startswith(("test_", "val_", "flip_", *OF_SENTENCES))]
         return [name for name in HEADINGS if name in self.table]
 
@@ -67,7 +67,8 @@ class Comparison:
         names = [column.removeprefix("wr_") for column in self.table if column.startswith("wr_")]
         plain = self._plain
         legend = " ".join(dict.fromkeys(["All in percent.", *(describe(column)[1] for column in plain)]))
-        legend += WR_LEGEND * bool(names)
+        if names:
+            legend += WR_LEGEND
         head = ["", "feedback", *(describe(column)[0] for column in plain), *(f"wr, {name}" for name in names)]
         rows = ["".join(f"<th>{_text(cell)}</th>" for cell in head)]
         for run, row in self.table.iterrows():
@@ -109,15 +110,17 @@ def compare(
     if not isinstance(runs, Mapping) or not runs:
         raise ValueError('Give the runs by name, such as compare({"before": fooled, "after": fixed}, task).')
     data: Split = getattr(task, one_of("split", split, ["test", "val"]))
-    explainers = as_explainers(EXPLAINERS[task.kind] if explainers is None else explainers)
-    sample = explained(task, data, whole_number("images", IMAGES[task.kind] if images is None else images, 1))
+    explainers = as_explainers(named(*task.defaults.explainers) if explainers is None else explainers)
+    sample = explained(task, data, None if images is None else whole_number("images", images, 1))
     rows: list[dict[str, Any]] = []
     maps: dict[str, dict[str, Tensor]] = {}
     for name, run in runs.items():
-        row, maps[name] = drain(answer_scores(run, task, data, split)), {}
+        row = drain(prediction_scores(run, task, data, split))
+        maps[name] = {}
         for each in explainers:
             scores, all_maps = drain(map_scores(run, sample, each))
-            row, maps[name][each.name] = row | scores, all_maps[:PICTURES].clone()
+            row |= scores
+            maps[name][each.name] = all_maps[:PICTURES].clone()
         rows.append({"feedback": getattr(run, "feedback", ""), **row})
     result = Comparison(pd.DataFrame(rows, index=list(runs)), maps, sample[:PICTURES])
     if show and "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel"):

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
+import torch
 from torch import Tensor
 
+from xilkit.documents import Documents
 from xilkit.explain.sentences import TOP, top_sentences
 
 
@@ -29,12 +30,11 @@ class Highlights:
         return f"<table class='tex2jax_ignore mathjax_ignore'><tr>{'</tr><tr>'.join([head, *body])}</tr></table>"
 
 
-def highlights(x: Any, columns: Mapping[str, Tensor], k: int = TOP) -> Highlights:
+def highlights(x: Documents, columns: Mapping[str, Tensor], k: int = TOP) -> Highlights:
     """A row for each of the documents x, and a column for each named set of maps or masks (N, 1, 1, S)."""
-    chosen = [
-        top_sentences(maps.float(), x, k) & (maps if maps.dtype is x.present.dtype else True)
-        for maps in columns.values()
-    ]
-    return Highlights(
-        list(map(str, columns)), [[x.keeping(mask).text(row) for mask in chosen] for row in range(len(x))]
-    )
+    chosen = []
+    for maps in columns.values():
+        top = top_sentences(maps.float(), x, k)
+        chosen.append(top & maps if maps.dtype == torch.bool else top)
+    rows = [[x.keeping(mask).text(row) for mask in chosen] for row in range(len(x))]
+    return Highlights(list(map(str, columns)), rows)

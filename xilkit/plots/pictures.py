@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from xilkit._util.arrays import rgb
-from xilkit.task import SMALL
+from xilkit.defaults import PHOTOGRAPHS, defaults_for
 
 # Okabe and Ito's palette, which stays distinct under all common kinds of colour blindness.
 ORANGE, SKY, GREEN, BLUE, VERMILION, PINK = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"
@@ -26,14 +26,13 @@ def overlay(image: Tensor, map: Tensor | None = None) -> np.ndarray:
     pixels = rgb(image)
     if map is not None:
         values = map.detach().cpu().double()[0, :, :, None].nan_to_num()
-        strength = values.abs() / values.abs().max().clamp(min=1e-300)
-        dimmed = 0.6
-        if max(image.shape[1:]) > SMALL:  # a photograph must stay visible, and a few pixels must not set the scale
-            usual = values.abs().flatten().kthvalue(math.ceil(0.99 * values.numel())).values
-            dimmed, strength = (
-                0.85,
-                0.55 * (values.abs() / (usual or values.abs().max().clamp(min=1e-300))).clamp(max=1) ** 2,
-            )
+        size = values.abs()
+        largest = size.max().clamp(min=1e-300)
+        if defaults_for(image) is PHOTOGRAPHS:  # it must stay visible, and a few pixels must not set the scale
+            usual = size.flatten().kthvalue(math.ceil(0.99 * size.numel())).values
+            dimmed, strength = 0.85, 0.55 * (size / (usual or largest)).clamp(max=1) ** 2
+        else:
+            dimmed, strength = 0.6, size / largest
         pixels = dimmed * pixels * (1 - strength) + torch.where(values > 0, POSITIVE, NEGATIVE) * strength
     return pixels.round().byte().numpy()
 

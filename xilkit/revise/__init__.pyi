@@ -1,15 +1,17 @@
-from .base import Loss as Loss, Strategy as Strategy
 from .catalogue import typology as typology
 from .cdep import CDEP as CDEP
 from .counterexamples import CE as CE
-from .gradcam_losses import HINT as HINT, RRRG as RRRG, Energy as Energy
-from .penalties import (
+from .gradcam_losses import (
+    HINT as HINT,
+    RRRG as RRRG,
+    Energy as Energy,
     energy as energy,
     mismatch as mismatch,
-    penalty as penalty,
     scaled_squared as scaled_squared,
-    squared as squared,
 )
+from .loss import Loss as Loss
+from .penalties import penalty as penalty
 from .rationales import Rationales as Rationales
-from .rrr import RBR as RBR, RRR as RRR
+from .rrr import RBR as RBR, RRR as RRR, squared as squared
+from .strategy import Strategy as Strategy
 from .transplant import Transplant as Transplant

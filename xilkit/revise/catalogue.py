@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from xilkit.obtain.feedback import MASK_NAMES
-from xilkit.revise.base import Strategy
 from xilkit.revise.cdep import CDEP
 from xilkit.revise.counterexamples import CE
 from xilkit.revise.gradcam_losses import HINT, RRRG, Energy
 from xilkit.revise.rrr import RBR, RRR
+from xilkit.revise.strategy import Strategy
 from xilkit.revise.transplant import Transplant
 
 if TYPE_CHECKING:

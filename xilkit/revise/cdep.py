@@ -1,34 +1,38 @@
-"""Contextual Decomposition Explanation Penalization (Rieger et al., 2020)."""
+"""CDEP: penalise the part of the logits that comes from the masked pixels."""
 
 from typing import Any
 
 from torch import Tensor
 
-from xilkit._engine.layer_walk import decompose
 from xilkit._util.checks import one_of
-from xilkit.explain.decomposition import RELU_RULES
-from xilkit.revise.base import LossStrategy
-from xilkit.revise.step import Step
+from xilkit.explain import Trace
+from xilkit.explain.decomposition import RELU_RULES, decompose
+from xilkit.revise.loss import LossStrategy
 
 
 class CDEP(LossStrategy):
-    """P = Σₖ |βₖ|, where β is the part of the logits that comes from the masked pixels.
+    """Contextual Decomposition Explanation Penalization: P = Σₖ |βₖ|, where βₖ is the masked pixels' part of logit k.
 
-    relu:    the rule for ReLU, "difference" or "own" (the authors'); see `explain/decomposition.py`
+    relu:    the rule for ReLU, "difference" or "own" (the authors'); see explain/decomposition.py
     sigmoid: the authors' P, the mean over classes of sigmoid(β − γ). Raising all logits lowers it, and it
              acts even on an empty mask.
+    `strength`, `balance` and `clip` set λ, as in `LossStrategy`.
+
+    Source: Rieger et al. (2020). Lesson 03.
     """
 
-    name, explanation = "CDEP", "decomposition"
+    name = "CDEP"
+    explanation = "decomposition"
 
     def __init__(
         self, strength: float | None = None, *, relu: str = "difference", sigmoid: bool = False, **options: Any
     ) -> None:
         super().__init__(strength, **options)
-        self.relu, self.sigmoid = one_of("ReLU rule", relu, RELU_RULES), sigmoid
+        self.relu = one_of("ReLU rule", relu, RELU_RULES)
+        self.sigmoid = sigmoid
 
-    def per_example(self, step: Step) -> Tensor:
-        logits = decompose(step.trace, step.marks.wrong, self.relu)
+    def per_example(self, trace: Trace[Tensor], masks: Tensor) -> Tensor:
+        logits = decompose(trace, masks, self.relu)
         if self.sigmoid:
             return (logits.beta - logits.gamma).sigmoid().mean(dim=1)
         return logits.beta.abs().sum(dim=1)

@@ -1,18 +1,18 @@
-"""Counterexamples (Teso and Kersting, 2019): change what is irrelevant, and keep the label."""
+"""Counterexamples: change what is irrelevant, and keep the label."""
 
 import torch
 from torch import Tensor
 
 from xilkit._util.checks import number, one_of, whole_number
-from xilkit.documents import Documents
-from xilkit.revise.base import Augmentation
+from xilkit.documents import Batch, Documents, as_images
 from xilkit.revise.step import Step, TrainingData
+from xilkit.revise.strategy import Augmentation
 
 FILLS = ("noise", "value", "same_class", "any_class")
 
 
 class CE(Augmentation):
-    """Adds copies (1 − M) x + M r of each annotated image, drawn afresh in every step.
+    """Adds copies (1 − M) x + M r of each annotated image x, drawn afresh in every step. M is its mask.
 
     fill:   what r is
             "value":      one other value, random unless `value` is given
@@ -22,9 +22,12 @@ class CE(Augmentation):
     copies: how many for each correction
 
     A document gets one copy, without its marked sentences.
+
+    Source: Teso and Kersting (2019). Lesson 03.
     """
 
-    name, explanation = "CE", "LIME"  # what Teso and Kersting show the teacher; training needs no explainer
+    name = "CE"
+    explanation = "LIME"  # what Teso and Kersting show the teacher; training needs no explainer
     reads = ("images", "text")
 
     def __init__(self, fill: str = "value", copies: int = 2, *, value: float | None = None) -> None:
@@ -34,20 +37,23 @@ class CE(Augmentation):
             raise ValueError('value= goes with fill="value".')
         self.value = None if value is None else number("value", value, most=1)
 
-    def examples(self, step: Step) -> tuple[Tensor, Tensor, Tensor]:
-        if isinstance(step.x, Documents):
-            return step.x[step.annotated].keeping(~step.marks.wrong), step.y[step.annotated], step.marks.wrong_weight
-        rows = step.x[step.annotated], step.y[step.annotated], step.marks.wrong, step.marks.wrong_weight
-        x, y, wrong, weight = (torch.cat([tensor] * self.copies) for tensor in rows)
-        return torch.where(wrong, self.replacement(x, y, step.material), x), y, weight
+    def examples(self, step: Step) -> tuple[Batch, Tensor, Tensor]:
+        x, y = step.trace.x, step.trace.y  # the annotated ones
+        wrong, certainty = step.masks.wrong, step.masks.wrong_certainty
+        if isinstance(x, Documents):
+            return x.keeping(~wrong), y, certainty
+        x, y, wrong, certainty = (torch.cat([each] * self.copies) for each in (x.detach(), y, wrong, certainty))
+        return torch.where(wrong, self.replacement(x, y, step.data), x), y, certainty
 
-    def replacement(self, x: Tensor, y: Tensor, material: TrainingData) -> Tensor:
+    def replacement(self, x: Tensor, y: Tensor, data: TrainingData) -> Tensor:
         """r, in a shape that broadcasts to x's (E, C, H, W)."""
         if self.fill == "noise":
             return torch.rand_like(x)
         if self.fill == "value":
             return torch.rand_like(x[:, :, :1, :1]) if self.value is None else torch.full_like(x, self.value)
-        start = material.class_start
-        first, end = (start[y], start[y + 1]) if self.fill == "same_class" else (start[0], start[-1])
+        if self.fill == "same_class":
+            first, end = data.class_start[y], data.class_start[y + 1]
+        else:
+            first, end = data.class_start[0], data.class_start[-1]
         chosen = first + torch.randint_like(y, 2**31) % (end - first)
-        return material.x[material.by_class[chosen]].to(x.dtype)
+        return as_images(data.x[data.by_class[chosen]]).to(x.dtype)

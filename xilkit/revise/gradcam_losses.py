@@ -1,10 +1,40 @@
-"""Losses on GradCAM. `layer`, `constant_weights` and `signed` are options of `xk.explain.gradcam`."""
+"""RRR-G, HINT and Energy: three penalties on GradCAM's map C, scaled to Ĉ = C / (max C + ε)."""
 
 from typing import Any, ClassVar
 
+from torch import Tensor
+
 from xilkit.explain import gradcam
-from xilkit.revise.base import Loss
-from xilkit.revise.penalties import Penalty, energy, mismatch, scaled_squared
+from xilkit.revise.loss import Loss
+from xilkit.revise.penalties import Penalty, penalty
+
+EPSILON = 1e-6
+PIXELS = (1, 2, 3)
+
+
+def scaled(maps: Tensor) -> Tensor:
+    """ê = |e| / (max |e| + ε): (N, C, h, w) -> (N, 1, h, w), from 0 to 1."""
+    size = maps.abs().sum(dim=1, keepdim=True)
+    return size / (size.amax(dim=PIXELS, keepdim=True) + EPSILON)
+
+
+@penalty(name="scaled squared")
+def scaled_squared(maps: Tensor, wrong: Tensor) -> Tensor:
+    """Σ (M ê)². Shrinking the whole map does not lower it. Source: RRR-G. Lesson 03."""
+    return (wrong * scaled(maps)).square().sum(dim=PIXELS)
+
+
+@penalty(mask="right")
+def mismatch(maps: Tensor, right: Tensor) -> Tensor:
+    """Σ (ê − R)²: the map should be 1 on all of the mask, and 0 elsewhere. Source: HINT. Lesson 03."""
+    return (scaled(maps) - right).square().sum(dim=PIXELS)
+
+
+@penalty(mask="right")
+def energy(maps: Tensor, right: Tensor) -> Tensor:
+    """1 − Σ R ê / Σ ê: the map should stay inside the mask, and need not fill it. Source: Energy. Lesson 03."""
+    size = scaled(maps)
+    return 1 - (right * size).sum(dim=PIXELS) / (size.sum(dim=PIXELS) + EPSILON)
 
 
 class OnGradCAM(Loss):
@@ -23,21 +53,30 @@ class OnGradCAM(Loss):
             raise TypeError('Give the layer by its name, such as "conv1": training works on a copy of the model.')
         cam = gradcam.using(layer=layer, constant_weights=constant_weights, signed=signed)
         super().__init__(cam, self.penalty, strength, name=self.name, **options)
-        self.to_pixels = layer is not None
 
 
 class RRRG(OnGradCAM):
-    """RRR on GradCAM (Schramowski et al., 2020): P = Σ (M Ĉ)²."""
+    """RRR on GradCAM: P = Σ (M Ĉ)², with the "ignore this" mask M shrunk to the size of the map.
 
-    name, penalty = "RRR-G", scaled_squared
+    `strength`, `balance` and `clip` set λ. `layer`, `constant_weights` and `signed` go to `xk.explain.gradcam`.
+
+    Source: Schramowski et al. (2020). Lesson 03.
+    """
+
+    name = "RRR-G"
+    penalty = scaled_squared
     default_balance = 64.0
     paper_strength: ClassVar = {"decoy_mnist": 1.0, "decoy_fashion_mnist": 1.0}
 
 
 class HINT(OnGradCAM):
-    """Human Importance-aware Network Tuning (Selvaraju et al., 2019), as in the typology: P = Σ (Ĉ − R)²."""
+    """Human Importance-aware Network Tuning: P = Σ (Ĉ − R)², where R is the "look here" mask. Arguments as `RRRG`.
 
-    name, penalty = "HINT", mismatch
+    Source: Selvaraju et al. (2019), in the form that Friedrich et al. give it. Lesson 03.
+    """
+
+    name = "HINT"
+    penalty = mismatch
     default_balance = 8.0
     # The paper's λ multiplies a mean over the 8×8 map; ours multiplies the sum.
     paper_strength: ClassVar = {"decoy_mnist": 1000 / 64, "decoy_fashion_mnist": 0.1 / 64}
@@ -48,7 +87,11 @@ class HINT(OnGradCAM):
 
 
 class Energy(OnGradCAM):
-    """The energy loss (Rao et al., 2023): P = 1 − Σ R C / Σ C."""
+    """P = 1 − Σ R C / Σ C: the share of the map that lies outside the "look here" mask R. Arguments as `RRRG`.
 
-    name, penalty = "Energy", energy
+    Source: Rao et al. (2023); it is not in the typology. Lesson 03.
+    """
+
+    name = "Energy"
+    penalty = energy
     default_balance = 8.0

@@ -1,17 +1,19 @@
-"""A penalty compares maps (N, C, h, w) with masks (N, 1, h, w), and gives one number per example, (N,)."""
+"""A penalty compares maps (N, C, h, w) with masks (N, 1, h, w), and gives one number per example, (N,).
 
+Each of ours stands in the file of the strategy that it comes from.
+"""
+
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit._util.checks import one_of
 from xilkit.obtain.feedback import KINDS
-
-EPSILON = 1e-6
-PIXELS = (1, 2, 3)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,13 @@ class Penalty:
     mask: str  # "wrong" for a penalty proper, "right" for a reward
 
     def __call__(self, maps: Tensor, mask: Tensor) -> Tensor:
+        if torch.is_grad_enabled() and not maps.requires_grad:
+            warnings.warn(
+                f"These maps are detached, so adding {self.name} of them to a loss trains nothing. In a loop of your "
+                "own, call a strategy: xk.revise.RRR()(model, x, y, wrong=wrong), or xk.revise.Loss(explainer, "
+                "penalty) in the same way. If you only want the number, work inside `with torch.no_grad():`.",
+                stacklevel=2,
+            )
         mask = mask.to(maps.dtype)
         if mask.shape[2:] != maps.shape[2:]:
             mask = shrink(mask, maps.shape[2], maps.shape[3])
@@ -55,34 +64,3 @@ def penalty(function: Any = None, *, mask: str = "wrong", name: str | None = Non
 def shrink(mask: Tensor, height: int, width: int) -> Tensor:
     """By max-pooling, so that no marked pixel is lost."""
     return F.adaptive_max_pool2d(mask, (height, width))
-
-
-def scale(maps: Tensor) -> Tensor:
-    """ê = |e| / (max |e| + ε), from 0 to 1"""
-    size = maps.abs().sum(dim=1, keepdim=True)
-    return size / (size.amax(dim=PIXELS, keepdim=True) + EPSILON)
-
-
-@penalty
-def squared(maps: Tensor, wrong: Tensor) -> Tensor:
-    """Σ (M e)²"""
-    return (wrong * maps).square().sum(dim=PIXELS)
-
-
-@penalty(name="scaled squared")
-def scaled_squared(maps: Tensor, wrong: Tensor) -> Tensor:
-    """Σ (M ê)². Shrinking the whole map does not lower it."""
-    return (wrong * scale(maps)).square().sum(dim=PIXELS)
-
-
-@penalty(mask="right")
-def mismatch(maps: Tensor, right: Tensor) -> Tensor:
-    """Σ (ê − R)²: the map should be 1 on all of the mask, and 0 elsewhere."""
-    return (scale(maps) - right).square().sum(dim=PIXELS)
-
-
-@penalty(mask="right")
-def energy(maps: Tensor, right: Tensor) -> Tensor:
-    """1 − Σ R |e| / Σ |e|: the map should stay inside the mask, and need not fill it."""
-    size = scale(maps)
-    return 1 - (right * size).sum(dim=PIXELS) / (size.sum(dim=PIXELS) + EPSILON)

@@ -1,8 +1,9 @@
 """How long, how fast and in which batches to train."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from xilkit._util.checks import number, one_of, whole_number
+from xilkit.defaults import Defaults
 
 DECAY_SHARE = 0.3
 
@@ -43,17 +44,8 @@ class Preset:
         return self.learning_rate * (min(1, (1 - progress) / DECAY_SHARE) if self.decay else 1)
 
 
-_PAPER = Preset(1e-3, 256, steps=None, epochs=50, decay=False, annotated=0, published=True)
-# By the kind of task.
-PRESETS = {
-    "small": {"lesson": Preset(), "paper": _PAPER},
-    "photo": {
-        "lesson": Preset(1e-3, 24, steps=100, annotated=4, class_weights=True),
-        "paper": replace(_PAPER, batch_size=16, class_weights=True, momentum=0.9),
-    },
-    "text": {"lesson": Preset(3e-3, 16, steps=300, annotated=2)},
-}
-
-
-def as_preset(preset: str | Preset, kind: str) -> Preset:
-    return preset if isinstance(preset, Preset) else PRESETS[kind][one_of("preset", preset, PRESETS[kind])]
+def as_preset(preset: str | Preset, defaults: Defaults) -> Preset:
+    """A name means other settings for each kind of task: see defaults.py."""
+    if isinstance(preset, Preset):
+        return preset
+    return Preset(**defaults.presets[one_of("preset", preset, defaults.presets)])

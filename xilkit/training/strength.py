@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from xilkit.revise.base import LossStrategy
+from xilkit.defaults import Defaults
+from xilkit.revise.loss import LossStrategy
 
 MEMORY = 0.8  # the share of a running mean that one measurement leaves in place
 
@@ -21,19 +22,19 @@ class Strength:
     All of it stays on the device, so that no step waits for a GPU to report back.
     """
 
-    def __init__(self, term: LossStrategy, fixed: float | None, certainty: Tensor, kind: str) -> None:
+    def __init__(self, term: LossStrategy, fixed: float | None, certainty: Tensor, defaults: Defaults) -> None:
         """certainty (M,): of each mask, or 0 where an image has none of this kind."""
-        self.term, device = term, certainty.device
+        self.term = term
         self.automatic = fixed is None
-        self.balance = term.balance_on(kind)
+        self.balance = term.balance_on(defaults)
         self.balance *= certainty[certainty > 0].mean().item()  # or λ would rise to cancel a teacher's doubts
-        self.value = torch.tensor(fixed or 0.0, dtype=torch.float64).float().to(device)
-        self.norms = torch.zeros(2, device=device)
+        self.value = torch.tensor(fixed or 0.0, dtype=torch.float64).float().to(certainty.device)
+        self.norms = torch.zeros(2, device=certainty.device)
 
-    def measure(self, answer_norm: Tensor, penalty_norm: Tensor) -> None:
-        self.norms.lerp_(torch.stack([answer_norm, penalty_norm]).float(), 1 - MEMORY)
-        answer, penalty = self.norms
-        self.value.copy_(torch.where(penalty > 1e-20, self.balance * answer / penalty, 0))
+    def rebalance(self, cross_entropy_norm: Tensor, penalty_norm: Tensor) -> None:
+        self.norms.lerp_(torch.stack([cross_entropy_norm, penalty_norm]).float(), 1 - MEMORY)
+        cross_entropy_norm, penalty_norm = self.norms
+        self.value.copy_(torch.where(penalty_norm > 1e-20, self.balance * cross_entropy_norm / penalty_norm, 0))
 
     def weigh(self, penalty: Tensor) -> Tensor:
         """λ P. Clipping rescales by a detached factor: a constant in P's place would have no gradient."""

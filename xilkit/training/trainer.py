@@ -1,7 +1,9 @@
-"""The only training loop. It is a generator of steps, so the Lab can pause it and `train` can drain it."""
+"""The loop of plain.py, made fast, with an automatic λ, and for any model and device.
+
+It is a generator of steps, so that the Lab can pause it and `train` can run it to its end.
+"""
 
 import copy
-import json
 import math
 import time
 import warnings
@@ -9,29 +11,31 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from xilkit._engine import checkpoints
 from xilkit._engine.classifier import Classifier, as_module, device_of, fitting_threads
 from xilkit._engine.cuda_graph import Replayed
-from xilkit._engine.modes import is_steady, start_training
+from xilkit._engine.modes import same_in_both_modes, start_training
 from xilkit._util.checks import whole_number
 from xilkit._util.devices import pick_device
 from xilkit._util.randomness import seeded
-from xilkit.metrics import accuracy
+from xilkit.explain import Trace, gradcam
+from xilkit.metrics.predictions import accuracy
 from xilkit.obtain.feedback import Feedback
-from xilkit.revise.base import Strategy
+from xilkit.revise.loss import Loss, LossStrategy
 from xilkit.revise.step import Step
+from xilkit.revise.strategy import Augmentation, Strategy, parts_of
 from xilkit.task import Split, Task
 from xilkit.training.batches import Batches
 from xilkit.training.objective import Objective
 from xilkit.training.presets import Preset, as_preset
 from xilkit.training.run import Run
+from xilkit.training.strength import Strength
 
-MEASURE_EVERY = 10  # steps between updates of an automatic λ
+REBALANCE_EVERY = 10  # steps between updates of an automatic λ
 CHECK_EVERY = 25  # steps between records; only then does the host wait for a GPU
-WATCHED = {"small": 5000, "photo": 128, "text": 100}  # validation images in the curve, at most
 
 
 def train(
@@ -47,6 +51,11 @@ def train(
     cuda_graph: bool = False,
 ) -> Run:
     """Train a copy of `model` (an nn.Module or a Run), and revise it with `feedback` by `strategy`.
+
+    steps:      how many; by default the preset's number
+    preset:     "lesson", "paper" or an `xk.Preset`: the learning rate, the batch and the length
+    device:     by default the best there is
+    cuda_graph: replay each step as one CUDA graph
 
     An interrupt ends the training early, and the Run holds the model as it then was.
     """
@@ -82,13 +91,14 @@ class Trainer:
         device: str | torch.device | None = None,
         cuda_graph: bool = False,
     ) -> None:
-        self.task, self.seed = task, whole_number("seed", seed)
-        self.preset, self.device = as_preset(preset, task.kind), pick_device(device)
+        self.task = task
+        self.seed = whole_number("seed", seed)
+        self.preset = as_preset(preset, task.defaults)
+        self.device = pick_device(device)
         if cuda_graph and not isinstance(task.train.x, Tensor):
             raise ValueError("cuda_graph=True needs images that are in memory.")
         feedback = _checked(task, feedback, strategy)
         self.batches = Batches(task, feedback, strategy, self.preset, self.seed, self.device)
-        self.objective = Objective(strategy, self.preset, task.name, self.batches.material)
         default_steps = self.preset.steps or (self.preset.epochs or 0) * self.batches.per_epoch
         self.total = whole_number("steps", default_steps if steps is None else steps)
 
@@ -100,21 +110,35 @@ class Trainer:
             raise ValueError("The model has no weights to train. Unfreeze some with requires_grad_(True).")
         if self.model.classes < len(task.classes):
             raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
-        self.steady = is_steady(self.model, task.train.x)
-        self._to_pixels = any(strength.term.to_pixels for strength in self.objective.strengths)
+        self.objective = self._objective(parts_of(strategy))
+        self._to_pixels = not all(_is_on_last_convolution(each.term) for each in self.objective.strengths)
         module.eval()
 
-        self._update = Replayed(self._learn, self.device) if cuda_graph else self._learn
-        self.rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
-        rate = self.rate if cuda_graph else self.preset.learning_rate
-        self.optimizer: torch.optim.Optimizer = (
-            torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
-            if self.preset.momentum is None
-            else torch.optim.SGD(self.weights, lr=rate, momentum=self.preset.momentum, fused=cuda_graph)
-        )
+        self._graph = Replayed(self.device) if cuda_graph else None
+        self._rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
+        rate = self._rate if cuda_graph else self.preset.learning_rate
+        self.optimizer: torch.optim.Optimizer
+        if self.preset.momentum is None:
+            self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
+        else:
+            self.optimizer = torch.optim.SGD(self.weights, lr=rate, momentum=self.preset.momentum, fused=cuda_graph)
         self.run = Run(module, strategy.name if strategy else "none", feedback.describe())
-        self._has_taught = False
         self._keep_as_last_good()
+
+    def _objective(self, parts: tuple[Strategy, ...]) -> Objective:
+        task, model, data = self.task, self.model, self.batches.data
+        strengths = [
+            Strength(part, part.fixed_strength(self.preset, task.name), data.masks.certainty(part.mask), task.defaults)
+            for part in parts
+            if isinstance(part, LossStrategy)
+        ]
+        augmentations = [part for part in parts if isinstance(part, Augmentation)]
+        same = same_in_both_modes(model.module, lambda: model(model.place(task.train.x[:4])), self.device)
+        if task.defaults.is_text:
+            from xilkit.training.stages import StagedObjective
+
+            return StagedObjective(model.module, data, strengths, augmentations, same, self.device)
+        return Objective(strengths, augmentations, same, self.device)
 
     def __iter__(self) -> Iterator[Run]:
         run = self.run
@@ -130,34 +154,31 @@ class Trainer:
 
     def _step(self, number: int) -> None:
         rate = self.preset.rate_at(number / self.total)
-        group = self.optimizer.param_groups[0]
-        group["lr"] = self.rate.fill_(rate) if isinstance(self._update, Replayed) else rate
-        # Gradients change fastest at the start.
-        measure = number < MEASURE_EVERY or number % MEASURE_EVERY == 0
+        self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate) if self._graph else rate
+        rebalance = number < REBALANCE_EVERY or number % REBALANCE_EVERY == 0  # gradients change fastest at the start
         with seeded(self.seed, "step", number, device=self.device), torch.inference_mode(False), torch.enable_grad():
-            self._update(*self.batches[number], measure)
+            if self._graph:
+                self._graph(self._learn, *self.batches[number], rebalance)
+            else:
+                self._learn(*self.batches[number], rebalance)
 
-    def _learn(self, images: Tensor, annotated: Tensor, measure: bool) -> None:
-        material = self.batches.material
-        if not self.steady:
+    def _learn(self, images: Tensor, annotated: Tensor, rebalance: bool) -> None:
+        """One step on these training images (B,), whose last ones have these rows in the masks (M,)."""
+        data, objective = self.batches.data, self.objective
+        if not objective.same_in_both_modes:
             start_training(self.model.module)
-        x, y = self.model.place(material.x[images]), material.y[images]
-        step = Step(
-            self.model,
-            x,
-            y,
-            material.marks[annotated],
-            material,
-            self.steady,
-            self.run.steps / self.total,
-            not self._has_taught,
-            self._to_pixels,
-        )
-        self._has_taught |= len(annotated) > 0
-        loss = self.objective(step, self.weights if measure else None)
+        x, y = self.model.place(data.x[images]), data.y[images]
+        first = len(images) - len(annotated)
+        trace = Trace(self.model, x[first:], y[first:], training=True, to_pixels=self._to_pixels)
+        step = Step(model=self.model, x=x, y=y, masks=data.masks[annotated], trace=trace, data=data)
+        progress = self.run.steps / self.total
+
+        losses = objective.losses(step, progress)
+        if rebalance:
+            objective.rebalance(losses, self.weights)
+        objective.record(losses)
         self.optimizer.zero_grad()
-        frozen = {weight for strength in self.objective.strengths for weight in strength.term.frozen(step)}
-        loss.backward(inputs=[weight for weight in self.weights if weight not in frozen])
+        objective.total(losses).backward(inputs=objective.trained(self.weights, progress))
         self.optimizer.step()
 
     def _check(self) -> None:
@@ -178,40 +199,26 @@ class Trainer:
         # With the paper's long runs, once an epoch is enough.
         due = self.preset.steps or run.steps % self.batches.per_epoch < CHECK_EVERY or run.steps == self.total
         if len(self.task.val) and due:
-            record["val_accuracy"] = accuracy(self.model, self._watched)
+            record["val_accuracy"] = accuracy(self.model, self._curve_examples)
         run.records.append({"step": run.steps, **record})
         self._keep_as_last_good()
 
     @cached_property
-    def _watched(self) -> Split:
+    def _curve_examples(self) -> Split:
         """The validation images behind the curve, read once."""
-        some = self.task.val.at_most(WATCHED[self.task.kind])
+        some = self.task.val.at_most(self.task.defaults.curve_examples)
         return Split(some.x[:], some.y)
 
     def _keep_as_last_good(self) -> None:
         self._last_good = self.run.steps, copy.deepcopy(self.run.model.state_dict())
 
-    def checkpoint(self) -> dict[str, np.ndarray]:
+    def checkpoint(self) -> checkpoints.Checkpoint:
         """Plain arrays from which a Trainer with the same arguments goes on as if never interrupted."""
         progress = {"steps": self.run.steps, "seconds": self.run.seconds, "records": self.run.records}
-        tensors = {f"model/{name}": tensor for name, tensor in self.run.model.state_dict().items()}
-        tensors |= {f"objective/{number}": tensor for number, tensor in enumerate(self.objective.state)}
-        for number, state in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"adam/{number}/{name}": tensor for name, tensor in state.items()}
-        arrays = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
-        return arrays | {"progress": np.frombuffer(json.dumps(progress).encode(), np.uint8)}
+        return checkpoints.save(self.run.model, self.optimizer, self.objective.state, progress)
 
-    def restore(self, checkpoint: dict[str, np.ndarray]) -> None:
-        def part(prefix: str) -> dict[str, Tensor]:
-            found = {name: array for name, array in checkpoint.items() if name.startswith(prefix)}
-            return {name.removeprefix(prefix): torch.tensor(array) for name, array in found.items()}
-
-        self.run.model.load_state_dict(part("model/"))
-        for tensor, saved in zip(self.objective.state, part("objective/").values(), strict=True):
-            tensor.copy_(saved)
-        adam = {number: state for number in range(len(self.weights)) if (state := part(f"adam/{number}/"))}
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": adam})
-        vars(self.run).update(json.loads(checkpoint["progress"].tobytes()))
+    def restore(self, checkpoint: checkpoints.Checkpoint) -> None:
+        vars(self.run).update(checkpoints.restore(checkpoint, self.run.model, self.optimizer, self.objective.state))
         self._keep_as_last_good()
 
     def finish(self) -> Run:
@@ -226,14 +233,22 @@ class Trainer:
         return run
 
 
+def _is_on_last_convolution(term: LossStrategy) -> bool:
+    """If all terms are, the frozen layers before it need no gradient, and their cached features will do."""
+    if not isinstance(term, Loss):
+        return False
+    return term.explainer.function is gradcam.function and term.explainer.options.get("layer") is None
+
+
 def _checked(task: Task, feedback: Feedback | None, strategy: Strategy | None) -> Feedback:
     if not isinstance(feedback, Feedback | None):
         raise TypeError(f"Expected train(model, task, feedback, strategy), but the feedback is {feedback!r}.")
     if not isinstance(strategy, Strategy | None):
         raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
-    reads = "text" if task.kind == "text" else "images"
-    if unfit := [part.name for part in (strategy.parts if strategy else ()) if reads not in part.reads]:
-        raise ValueError(f"{unfit[0]} does not work on {reads}. See docs/methods.md for the strategies that do.")
+    reads = task.defaults.reads
+    for part in parts_of(strategy):
+        if reads not in part.reads:
+            raise ValueError(f"{part.name} does not work on {reads}. See docs/methods.md for the strategies that do.")
     if feedback is None:
         return Feedback(task)
     feedback.check_fits(task)

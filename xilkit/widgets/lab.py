@@ -222,7 +222,7 @@ class Lab(Widget):
             self._status = {"notice": bench.notice or bench.autosave.notice, "file": saving}
 
     def _still_picture(self) -> dict[str, Any]:
-        if self._bench.task.kind == "text":
+        if self._bench.task.defaults.is_text:
             return {}
         with self._lock:
             figure = plots.explanations(self._bench.model, self._bench.images[:6])

@@ -14,9 +14,9 @@ from xilkit.lab.results import STARTS
 from xilkit.lab.rows import Row
 from xilkit.lab.workbench import Workbench
 from xilkit.metrics.columns import describe
+from xilkit.metrics.scores import PICTURES
 from xilkit.obtain import Correction
 from xilkit.obtain.regions import REACH
-from xilkit.plots.comparison import PICTURES
 from xilkit.plots.pictures import PALETTE, data_url, overlay, peak
 from xilkit.task import UNLABELLED
 
@@ -51,7 +51,7 @@ def setup(bench: Workbench) -> Json:
 
 def _columns(bench: Workbench) -> list[str]:
     task = bench.task
-    if task.kind == "text":
+    if task.defaults.is_text:
         known = {"shortcut": task.test.shortcut, "precision": bench.results.sample.object, "comprehensiveness": True}
         of_maps = [f"{score}_{each.name}" for score in known if known[score] is not None for each in bench.menu.scored]
         return ["test_accuracy", "recall_lost" if task.test.shortcut is None else "flip_rate", *of_maps]
@@ -114,7 +114,7 @@ def strip(bench: Workbench) -> Json:
 
 def picture(bench: Workbench) -> Json:
     """The image under its map. If the explainer fails, the image can still be painted."""
-    x: Any = bench.task.train.x[[bench.index]]
+    x = bench.task.train.x[[bench.index]]
     try:
         map = bench.map()
         scale = peak(map)
@@ -214,7 +214,7 @@ def table(bench: Workbench) -> Json:
                         for image, map in zip(x, torch.from_numpy(maps), strict=False)
                     ]
                     for name, maps in row.maps.items()
-                    if bench.task.kind != "text"
+                    if not bench.task.defaults.is_text
                 },
             }
             for row in rows
@@ -226,6 +226,9 @@ def _details(row: Row) -> str:
     if row.kind == "start":
         return "before any feedback"
     parts = [f"round {row.round}", row.feedback, row.settings] if row.kind == "run" else ["the control"]
-    parts += [f"{row.steps} steps", "from scratch" * (row.start == "scratch")]
-    parts.append(row.status * (row.kind == "run" and row.status != "finished"))
+    parts.append(f"{row.steps} steps")
+    if row.start == "scratch":
+        parts.append("from scratch")
+    if row.kind == "run" and row.status != "finished":
+        parts.append(row.status)
     return " · ".join(part.replace(" ", "\N{NO-BREAK SPACE}", 1) for part in parts if part)

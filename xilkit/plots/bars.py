@@ -1,0 +1,83 @@
+"""The figure of a comparison: bars of scores, and maps."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from torch import Tensor
+
+from xilkit.plots.figures import KEY, Plot, draw, label, picture_size, tidy
+from xilkit.plots.pictures import PALETTE
+
+
+def image_comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x: Tensor) -> Plot:
+    """Grouped wr bars, beside a grid of runs × explainers on the images x (n, C, H, W)."""
+    names = list(next(iter(maps.values())))
+    scored = [name for name in names if f"wr_{name}" in table]
+    width, height = picture_size(x)
+    cells = [(name, image) for name in names or [""] for image in range(len(x))]
+    widths = [width] * len(cells)
+    description = "Each run's maps of the same images"
+    if scored:
+        widths.insert(0, 3.2)
+        description += ", beside bars of the wr scores in the table"
+    figure = Plot(description, sum(widths) * 1.05 + 1.3, len(table) * (max(height, 1) + 0.2) + 0.9)
+    grid = figure.subplots(len(table), len(widths), squeeze=False, width_ratios=widths)
+    longest = max([table[f"{part}_{name}"].max() for name in scored for part in ("wr", "chance")] + [50])
+    for line, (run, row) in zip(grid, table.iterrows(), strict=True):
+        if scored:
+            _bars(line[0], row, scored, longest, last=run == table.index[-1])
+        for axes, (name, image) in zip(line[-len(cells) :], cells, strict=True):
+            draw(axes, x[image], maps[run][name][image] if name else None)
+            if run == table.index[0]:
+                axes.set_title(label(name, 13), fontsize=9)
+        line[0].set_ylabel(label(run), rotation=0, ha="right", va="center", fontsize=9, fontweight="bold", labelpad=10)
+    if scored:
+        grid[0, 0].set_title("wr (%); the black tick is chance", fontsize=9)
+    figure.supxlabel(KEY, fontsize=8)
+    return figure
+
+
+def text_comparison(table: pd.DataFrame) -> Plot:
+    """A panel for each score of sentences, with a bar for each run and explainer."""
+    titles = {
+        "precision": "precision@3 (%)",
+        "shortcut": "shortcut in the top three (%)",
+        "comprehensiveness": "comprehensiveness",
+    }
+    panels = {score: [name for name in table if name.startswith(f"{score}_")] for score in titles}
+    panels = {score: columns for score, columns in panels.items() if columns} or {"accuracy": [table.columns[1]]}
+    figure = Plot(
+        f"Bars of each run's {' and '.join(panels)}, as in the table", 3.6 * len(panels) + 2.6, 0.5 * len(table) + 1.2
+    )
+    grid = figure.subplots(1, len(panels), squeeze=False, sharey=True)[0]
+    for axes, (score, columns) in zip(grid, panels.items(), strict=True):
+        for number, (column, colour) in enumerate(zip(columns, cycle(PALETTE))):
+            places = np.arange(len(table)) + (number + 0.5) * 0.8 / len(columns) - 0.4
+            axes.barh(places, table[column], 0.8 / len(columns), color=colour, label=label(column.partition("_")[2]))
+        if score == "precision":
+            for baseline, name, style in (("random", "3 at random", ":"), ("last", "the last 3", "--")):
+                axes.axvline(
+                    table[columns[0].replace(score, baseline, 1)].iloc[0], color="black", linestyle=style, label=name
+                )
+        axes.set_title(titles.get(score, score), fontsize=10)
+        tidy(axes)
+    grid[0].set_yticks(range(len(table)), [label(run) for run in table.index])
+    grid[0].invert_yaxis()
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9)
+    return figure
+
+
+def _bars(axes: Axes, row: pd.Series, names: Sequence[str], longest: float, last: bool) -> None:
+    places = np.arange(len(names))
+    wr, chance = ([row[f"{part}_{name}"] for name in names] for part in ("wr", "chance"))
+    axes.barh(places, wr, color=[colour for colour, _ in zip(cycle(PALETTE), names)], height=0.75)
+    axes.vlines(chance, places - 0.45, places + 0.45, color="black", linewidth=1.5)
+    axes.set_yticks(places, [label(name, 16) for name in names], fontsize=8)
+    for place, value in enumerate(wr):  # in a column of their own: beside a bar, they would seem to label the tick
+        axes.text(longest * 1.15, place, f"{value:.0f}", ha="right", va="center", fontsize=8, fontweight="bold")
+    axes.set(xlim=(0, longest * 1.15), ylim=(len(names) - 0.4, -0.6))
+    axes.tick_params(axis="x", labelbottom=last, labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
