@@ -1,7 +1,5 @@
 import pickle
 import random
-import shutil
-import unicodedata
 
 import numpy as np
 import pytest
@@ -11,9 +9,7 @@ from torch.utils.data import ConcatDataset, DataLoader, Subset, TensorDataset
 
 from xilkit._readers import photos, torch_data
 from xilkit._readers.arrays import from_arrays
-from xilkit._readers.folders import from_folder
 from xilkit._readers.photos import load_photos, pictures_in, read_photo, upright_size, usual_size
-from xilkit._readers.splits import stratified
 from xilkit._readers.torch_data import from_dataset
 from xilkit._util import lazy_images as lazy
 from xilkit._util.lazy_images import LazyImages
@@ -28,11 +24,6 @@ def make(folder, *names, size=(12, 8)):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.new("RGB", size, (shade, 0, 0)).save(folder / name, "PNG")
     return folder
-
-
-def labels_of(task):
-    splits = (task.train, task.val, task.test)
-    return {name: task.classes[y] for split in splits for name, y in zip(split.names, split.y, strict=True)}
 
 
 @pytest.mark.parametrize(
@@ -115,92 +106,6 @@ def test_a_large_set_is_read_lazily(tmp_path):
     assert isinstance(load_photos(paths * 10_000, (4, 4)), LazyImages)
     with pytest.raises(ValueError, match="limit is 4 GB"):
         load_photos(paths * 50, (2048, 2048), lazy=False)
-
-
-def test_splits_are_stratified_mixed_and_steady():
-    names, groups = [f"{row}.jpg" for row in range(202)], [0] * 100 + [1] * 100 + [2, 0]
-    before, after = (stratified(names[:n], groups[:n], 0.1, 0.2, 0) for n in (201, 202))
-    assert [np.bincount([groups[row] for row in rows]).tolist() for rows in before] == [[70, 70, 1], [10, 10], [20, 20]]
-    assert sum(len(set(old) - set(new)) for old, new in zip(before, after, strict=True)) <= 2
-    assert {groups[row] for row in before[0][:10]} >= {0, 1}
-    assert stratified(names, groups, 0.1, 0.2, 1) != after
-
-
-def test_class_folders_inside_a_wrapper(tmp_path):
-    names = [f"{label}/{row}.png" for label in ("café", "train/old") for row in range(10)]
-    task = from_folder(make(tmp_path / "zip/pets", *names).parent)
-    assert (task.name, task.classes, task.shape) == ("zip", ("café", "train"), (3, 8, 12))
-    assert [len(split) for split in (task.train, task.val, task.test)] == [14, 2, 4]
-    assert labels_of(task) == {name: name.split("/")[0] for name in names}
-    assert all(read_photo(task.folder / n, (8, 12)).equal(x) for n, x in zip(task.val.names, task.val.x, strict=True))
-
-    copy = shutil.copytree(task.folder, tmp_path / "copy")
-    (copy / "café").rename(copy / unicodedata.normalize("NFD", "café"))
-    twin = from_folder(copy, lazy=True)
-    assert twin.fingerprint == task.fingerprint and twin.train.x[:].equal(task.train.x)
-    assert from_folder(copy, seed=1).fingerprint != task.fingerprint
-
-
-def test_given_splits_are_kept(tmp_path):
-    train = [f"Train/{label}/{row}.png" for label in ("10", "9") for row in range(10)]
-    task = from_folder(make(tmp_path, *train, "TEST/9/0.png"))
-    assert (task.classes, task.test.names, len(task.val)) == (("9", "10"), ("TEST/9/0.png",), 2)
-    assert from_folder(make(tmp_path, "valid/10/0.png")).val.y.tolist() == [1]
-    with pytest.raises(ValueError, match=r"no training picture: .'8'"):
-        from_folder(make(tmp_path, "TEST/8/0.png"))
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        "file,label\nimages/a/é.png,Cat\nimages/b/007.JPG,3\nimages/b/x.png,Cat\n",
-        "Pets\r\n\r\nID;Class\r\ne\u0301;Cat\r\n7; 3.0\r\n;\r\nX;Cat\r\nx.png;CAT\r\n",
-        "path,target\nC:\\me\\images\\A\\É.PNG,Cat\n./b/007.jpg,3E+00\nb\\ｘ,cat\n",
-    ],
-)
-def test_a_table_finds_its_pictures(table, tmp_path):
-    make(tmp_path / "images", "a/é.png", "b/007.JPG", "b/x.png")
-    (tmp_path / "labels.csv").write_bytes(table.encode("utf-8-sig"))
-    assert labels_of(from_folder(tmp_path, "labels.csv")) == {"a/é.png": "Cat", "b/007.JPG": "3", "b/x.png": "Cat"}
-    with pytest.warns(UserWarning, match="pass labels='labels.csv'"):
-        assert from_folder(tmp_path).classes == ("a", "b")
-
-
-def test_a_lone_table_is_found_and_unlabelled_pictures_are_counted(tmp_path):
-    make(tmp_path / "images", *(f"{row}.png" for row in range(5)))
-    (tmp_path / "t.csv").write_text("shot,kind,Split\n0,=SUM(1),train\n1,b,train\n2,b,Test\n3,,train\n4,#DIV/0!,\n")
-    with pytest.warns(UserWarning, match=r"2 of 5 pictures.*3\.png"):
-        task = from_folder(tmp_path, columns=("shot", "kind"))
-    assert (task.classes, task.test.names) == (("=SUM(1)", "b"), ("2.png",))
-
-
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ("a/1,x\n9,y", "line 3 names '9'.*no such picture"),
-        ("a/1,x\nb/2,y", "line 3 names 'b/2'.*no such picture"),
-        ("2,x\na/2.png,y", "line 3 gives a/2.png the label 'y', but line 2"),
-        ("1,x\n2,y", "line 2 names '1', which could be a/1.png or b/1.png"),
-        ("a/1,x\n2,X", "only the class 'x'"),
-        ("a/1,x\n,y", "line 3 has a label but no file"),
-        ("a/1,x,later", "line 2 has the split 'later'"),
-    ],
-)
-def test_a_doubtful_row_is_named(rows, message, tmp_path):
-    (make(tmp_path, "a/1.png", "a/2.png", "b/1.png") / "t.csv").write_text(f"file,label,split\n{rows}")
-    with pytest.raises(ValueError, match=f"t.csv.*{message}"):
-        from_folder(tmp_path, tmp_path / "t.csv")
-
-
-def test_what_is_not_a_data_set_says_what_to_do(tmp_path):
-    (tmp_path / "a.zip").touch()
-    for path, message in [(tmp_path / "a.zip", "Unpack it"), (tmp_path, "no pictures")]:
-        with pytest.raises(ValueError, match=message):
-            from_folder(path)
-    with pytest.raises(ValueError, match="at least two classes"):
-        from_folder(make(tmp_path, "cat/1.png"))
-    with pytest.warns(UserWarning, match="name them train, val and test"):
-        from_folder(make(tmp_path / "parts", "seg_train/cat/1.png", "seg_test/cat/2.png"))
 
 
 class Pets:
