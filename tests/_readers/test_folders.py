@@ -2,6 +2,7 @@ import shutil
 import unicodedata
 
 import numpy as np
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -69,6 +70,18 @@ def test_a_table_finds_its_pictures(table, tmp_path):
     assert labels_of(from_folder(tmp_path, "labels.csv")) == {"a/é.png": "Cat", "b/007.JPG": "3", "b/x.png": "Cat"}
     with pytest.warns(UserWarning, match="pass labels='labels.csv'"):
         assert from_folder(tmp_path).classes == ("a", "b")
+
+
+def test_labels_from_a_workbook_or_in_a_given_encoding(tmp_path):
+    expected = {"1.png": "kočka", "2.png": "pes"}
+    book = openpyxl.Workbook()
+    for row in [("file", "label"), (1, "kočka"), (2, "pes")]:
+        book.active.append(row)
+    book.save(make(tmp_path, *expected) / "labels.xlsx")
+    (tmp_path / "~$labels.xlsx").write_bytes(b"Excel has it open")
+    assert labels_of(from_folder(tmp_path)) == expected
+    (tmp_path / "labels.csv").write_text("file,label\n2,kočka\n1,pes\n", encoding="cp1250")
+    assert labels_of(from_folder(tmp_path, encoding="cp1250")) == {"1.png": "pes", "2.png": "kočka"}
 
 
 def test_a_lone_table_is_found_and_unlabelled_pictures_are_counted(tmp_path):

@@ -1,9 +1,13 @@
 import csv
 import subprocess
 import sys
+import warnings
+import zipfile
 
+import openpyxl
 import pytest
 
+from xilkit._readers import tables
 from xilkit._readers.tables import read_table, read_text, write_table
 
 COLUMNS = {"file": ["file name", "id"], "label": ["label"]}
@@ -33,6 +37,7 @@ def saved(tmp_path):
         ",id,File Name,label\n0,7,a.jpg,crème brûlée\n1,8,b.jpg,Größe\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*was read as cp1252")
 def test_a_table_reads_the_same_however_it_was_saved(text, encoding, saved):
     assert read_table(saved(text, encoding), COLUMNS, {"split": ["split"]}) == ROWS
 
@@ -41,10 +46,66 @@ def test_a_table_reads_the_same_however_it_was_saved(text, encoding, saved):
     ("encoding", "words"),
     [("cp1252", "“naïve” – ação, €5"), ("cp1251", "собака бежит по улице"), ("cp932", "猫と犬の写真です")],
 )
-@pytest.mark.filterwarnings("ignore:.*was read as cp(1251|932)")
 def test_code_pages_are_told_apart_among_many_file_names(encoding, words, saved):
     text = "".join(f"img{row}.jpg;{words}\n" for row in range(500))
-    assert read_text(saved(text, encoding)) == text
+    with pytest.warns(UserWarning, match=f"t.csv was read as {encoding}.*encoding="):
+        assert read_text(saved(text, encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("words", ["maçã", "猫", "חתול", "Ünï ÀÉ", "★☆☆ 😀", "# coding: cp1251 é"])
+def test_unicode_is_never_taken_for_a_code_page(encoding, words, saved):
+    text = "".join(f"img{row}.jpg,{words}\n" for row in range(300))
+    with warnings.catch_warnings(action="error"):
+        assert read_text(saved(text, encoding)) == text
+
+
+def test_a_given_encoding_is_not_guessed(saved):
+    path = saved("id,label\n1,kočka\n", "cp1250")
+    with warnings.catch_warnings(action="error"):
+        assert read_table(path, COLUMNS, encoding="cp1250") == [{"file": "1", "label": "kočka"}]
+    for wrong in ("utf-8", "czech"):
+        with pytest.raises(ValueError, match=f"t.csv.*{wrong}.*encoding="):
+            read_table(path, COLUMNS, encoding=wrong)
+
+
+def test_a_quote_that_joins_the_rows_of_a_tsv_file_is_named(saved):
+    with pytest.warns(UserWarning, match="t.csv, line 3 opens a quote"):
+        read_table(saved('id\tlabel\n1\ta\n"Never\tb\n3\ta\nonly 13"\tb\n'), COLUMNS)
+    with warnings.catch_warnings(action="error"):
+        assert read_table(saved('id\tlabel\n"two\nlines"\ta\n'), COLUMNS) == [{"file": "two\nlines", "label": "a"}]
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_reads_like_a_csv_file_whatever_its_name(tmp_path):
+    labels = [["My pictures"], [], [None, "ID", "Label"], [None, 7, " Größe"], [], [None, "007", 2.0], [None, "x"]]
+    rows = read_table(workbook(tmp_path / "member", labels=labels), COLUMNS)
+    assert [(row.line, row["file"], row["label"]) for row in rows] == [(4, "7", "Größe"), (6, "007", "2"), (7, "x", "")]
+    with pytest.warns(UserWarning, match="only 'labels' was read"):
+        assert read_table(workbook(tmp_path / "t.xlsx", notes=[["Read me"]], labels=labels), COLUMNS) == rows
+    with pytest.raises(ValueError, match=r"t\.xlsx, line 1 has no label column"):
+        read_table(workbook(tmp_path / "t.xlsx", labels=[["id", "kind"]]), COLUMNS)
+
+
+def test_a_huge_or_foreign_workbook_is_refused(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("content.xml", "")
+    with pytest.raises(ValueError, match=r"t\.ods.*Save it as CSV"):
+        read_table(tmp_path / "t.ods", COLUMNS)
+    path = workbook(tmp_path / "t.xlsx", labels=[["id", "label"], {"XFD": "far away"}])
+    for limit, cause in [("MAX_CELLS", "limit of 10,000 cells"), ("MAX_BYTES", r"unpacks .* limit of 0\.01 MB")]:
+        monkeypatch.setattr(tables, limit, 10_000)
+        with pytest.raises(ValueError, match=rf"t\.xlsx.*{cause}"):
+            read_table(path, COLUMNS)
 
 
 def test_long_cells_keep_their_lines_and_the_limit_is_put_back(saved):
@@ -85,5 +146,15 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     assert (tmp_path / "t.csv").read_bytes().decode() == expected
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_no_formula_appears_where_a_spreadsheet_splits_at_another_delimiter(delimiter, tmp_path):
+    notes = ["the corner;=1+1;", "a\t@SUM(1)", "a\n+SUM(1)", "a;-SUM(1)", "fine ;-) really; - yes"]
+    write_table(tmp_path / "t.csv", [{"student": "s1", "notes": note} for note in notes])
+    text = read_text(tmp_path / "t.csv")
+    cells = [cell for row in csv.reader(text.splitlines(), delimiter=delimiter) for cell in row]
+    assert not [cell for cell in cells if cell.startswith(("=", "@", "+", "-SUM"))] and notes[-1] in text
+
+
 def test_tables_do_not_need_pytorch():
-    subprocess.run([sys.executable, "-c", "import sys, xilkit.tables; assert 'torch' not in sys.modules"], check=True)
+    code = "import sys, xilkit._readers.tables; assert not {'torch', 'pandas', 'openpyxl'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -13,12 +13,16 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given, strategies as st
 
 from xilkit._readers import eraser, text_tables, word_vectors, zaidan
 from xilkit._readers.sentences import Text, split_marked, split_sentences, without_tags
 from xilkit._util.words import words_of
+from xilkit.datasets import from_texts
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*was read as cp1252")
 
 
 def written(name, content):
@@ -335,6 +339,21 @@ def test_bad_rows(change, cause):
     for path, line in zip(in_every_format([good, good | {"id": "b"} | change]), (3, 3, 5, 3, 9), strict=True):
         with pytest.raises(ValueError, match=f"{path}, line {line} .*{cause}"):
             text_tables.read(path)
+
+
+def test_from_texts_takes_a_workbook_or_an_encoding():
+    rows = [["text", "label"], *([f"Remark {row}.", ("kočka", "pes")[row % 2]] for row in range(10))]
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save("t.xlsx")
+    tasks = from_texts("t.xlsx"), from_texts(table(rows, encoding="cp1250"), encoding="cp1250")
+    assert tasks[0].classes == tasks[1].classes == ("kočka", "pes") and tasks[0].fingerprint == tasks[1].fingerprint
+
+
+def test_json_keys_that_differ_only_in_spelling():
+    path = written("t.jsonl", '{"_id": {"$oid": "5f"}, "id": "a", "text": "Hi.", "label": "ok"}')
+    assert text_tables.read(path) == [Text("a", ("Hi.",), "ok")]
 
 
 def test_labels_as_people_type_them():

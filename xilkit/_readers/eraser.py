@@ -96,8 +96,10 @@ def _decode(content: bytes) -> str:
 def _text(record: Record, docs: dict[str, Callable[[], bytes]], part: str, where: str) -> Text:
     label, evidences = label_of(record.get("classification"), where), _evidences(record, where)
     name, listed = record.get("annotation_id"), record.get("docids") or []
-    named = [*(listed if isinstance(listed, list) else [listed]), *(evidence.get("docid") for evidence in evidences)]
-    ids = sorted({str(doc) for doc in named if doc is not None}) or ([] if name is None else [str(name)])
+    named = [evidence.get("docid") for evidence in evidences] + _as_list(listed)
+    ids = sorted({str(doc) for doc in named if doc is not None})
+    if not ids and name is not None:
+        ids = [str(name)]
     if not ids:
         raise ValueError(f"{where} names no document. Give it docids or an annotation_id.")
     if len(ids) > 1:
@@ -114,19 +116,22 @@ def _text(record: Record, docs: dict[str, Callable[[], bytes]], part: str, where
     return Text(name, sentences, LABELS.get(label.lower(), label), rationales if evidences else None, part)
 
 
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _evidences(record: Record, where: str) -> list[Record]:
-    groups = record.get("evidences") or []
-    if isinstance(groups, list):
-        evidences = [item for group in groups for item in (group if isinstance(group, list) else [group])]
-        if all(isinstance(item, dict) for item in evidences):
-            return evidences
-    raise ValueError(f"{where} must have its evidences as lists of objects with start_token and end_token.")
+    evidences = [item for group in _as_list(record.get("evidences") or []) for item in _as_list(group)]
+    if not all(isinstance(item, dict) for item in evidences):
+        raise ValueError(f"{where} must have its evidences as lists of objects with start_token and end_token.")
+    return evidences
 
 
 def _touched(evidence: dict[str, Any], ends: list[int], where: str) -> range:
     """The sentences of an evidence. Some sets give only sentence numbers, and -1 for the tokens."""
     by_token = evidence.get("start_token", -1) != -1 or evidence.get("start_sentence", -1) == -1
-    unit, count = ("token", ends[-1] if ends else 0) if by_token else ("sentence", len(ends))
+    tokens = ends[-1] if ends else 0
+    unit, count = ("token", tokens) if by_token else ("sentence", len(ends))
     start, end = evidence.get(f"start_{unit}"), evidence.get(f"end_{unit}")
     if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end <= count):
         raise ValueError(

@@ -71,10 +71,12 @@ def _labels(folder: Path) -> tuple[dict[str, bool | None], dict[str, bool | None
     """By id: malignant, has_patch and lesion_id. The challenge spreads them over two files."""
     diagnoses: dict[str, bool | None] = {}
     patches, lesion_ids = {}, {}
-    files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() == ".csv" and path.name[0] != "."]
-    for path in files:
+    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
+    tables = [path for path in files if path.suffix.lower() == ".csv"]
+    for path in tables or [path for path in files if path.suffix.lower() == ".xlsx"]:
         for row in read_table(path, ID, COLUMNS):
-            if not (key := _id(row["id"])):
+            key = _id(row["id"])
+            if not key:
                 raise ValueError(f"{path}, line {row.line}: the picture's id is empty. Fill it in, or delete the row.")
             if row.keys() & {*WORDS, *CHALLENGE}:
                 malignant = _diagnosis(row, path)

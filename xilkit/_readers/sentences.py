@@ -47,7 +47,8 @@ def split_marked(text: str, marks: Iterable[Span]) -> tuple[tuple[str, ...], fro
     """The sentences, and the numbers of those that have a marked word. The marks move no boundary."""
     text = without_breaks(text)
     spans = [span for block in _blocks(text) for span in _sentences(text, *block)]
-    ends, marked = [end for _, end in spans], set[int]()
+    ends = [end for _, end in spans]
+    marked: set[int] = set()
     for start, end in marks:
         touched = range(bisect_right(ends, start), min(bisect_right(ends, end - 1) + 1, len(spans)))
         pieces = {i: text[max(start, spans[i][0]) : min(end, spans[i][1])] for i in touched}
@@ -64,7 +65,9 @@ def without_breaks(text: str) -> str:
 def without_tags(text: str, where: str) -> tuple[str, list[Span]]:
     """The text without its <R>, <POS> and <NEG> tags, and the spans of it that they enclosed."""
     first, *rest = TAG.split(text)
-    spans, opened, start, length = [], "", 0, len(first)
+    spans = []
+    opened = ""  # the name of the tag that is open
+    start, length = 0, len(first)
     for closes, name, after in zip(rest[::3], map(str.upper, rest[1::3]), rest[2::3], strict=True):
         if opened and not closes:
             raise ValueError(f"{where} has <{name}> inside <{opened}>. Close one tag before opening the next.")
@@ -72,7 +75,8 @@ def without_tags(text: str, where: str) -> tuple[str, list[Span]]:
             raise ValueError(f"{where} has </{name}> without a <{name}> before it. Add or delete a tag.")
         if closes:
             spans.append((start, length))
-        opened, start, length = "" if closes else name, length, length + len(after)
+        opened = "" if closes else name
+        start, length = length, length + len(after)
     if opened:
         raise ValueError(f"{where} has a <{opened}> that is never closed. Add </{opened}>.")
     return first + "".join(rest[2::3]), spans
@@ -87,8 +91,8 @@ def _blocks(text: str) -> Iterator[Span]:
             raw = paragraph[0].split("\n")
             lines = [" ".join(line.split()) for line in raw]
             width, prose = max(map(len, lines)), STOP.search(paragraph[0]) is not None
-            for length, (line, following) in zip(map(len, raw), pairwise(lines), strict=False):
-                end += length + 1
+            for number, (line, following) in enumerate(pairwise(lines)):
+                end += len(raw[number]) + 1
                 if not _wrapped(line, following, width if prose else 0, cased):
                     yield start, end
                     start = end
@@ -105,12 +109,16 @@ def _wrapped(line: str, following: str, width: int, cased: bool) -> bool:
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
-    block, cuts, quotes, counted = text[start:end], [0], 0, 0
+    block, cuts = text[start:end], [0]
+    quotes, counted = 0, 0  # how many quotes lie before which place
     for stop in STOP.finditer(block):
         cut = stop.end()
-        if quote := LONE_QUOTE.match(block, cut):  # between spaces, only counting tells whether it opens or closes
-            quotes, counted = quotes + block.count('"', counted, cut), cut
-            cut = quote.end() if quotes % 2 else cut
+        quote = LONE_QUOTE.match(block, cut)
+        if quote:  # between spaces, only counting tells whether it opens or closes
+            quotes += block.count('"', counted, cut)
+            counted = cut
+            if quotes % 2 == 1:
+                cut = quote.end()
         if _ends_sentence(block, stop, cut, cuts[-1]):
             cuts.append(cut)
     if len(cuts) > 1 and not LETTER.search(block, cuts[-1]):

@@ -6,6 +6,20 @@ from collections.abc import Hashable, Sequence
 from xilkit._util.checks import number
 from xilkit._util.randomness import derive_seed
 
+PARTS = ("train", "val", "test")
+# What a table or a folder may call each part.
+PART_NAMED = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+PART_NAMED |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
+
+
+def part_in(cell: str, where: str) -> str | None:
+    """The part that a cell of a table's split column names, or None if it is empty."""
+    if cell and cell.casefold() not in PART_NAMED:
+        raise ValueError(
+            f"{where} has the split {cell[:40]!r}. Write train, val, test or nothing, or rename the column."
+        )
+    return PART_NAMED.get(cell.casefold())
+
 
 def stratified(
     names: Sequence[str], groups: Sequence[Hashable], validation: float, test: float, seed: int
@@ -20,12 +34,13 @@ def stratified(
         raise ValueError(f"Shares of {validation:g} for validation and {test:g} for testing leave none for training.")
     hashes = [derive_seed(seed, "split", ascii(name)) for name in names]
     members = defaultdict(list)
-    for _, row, group in sorted(zip(hashes, range(len(names)), groups, strict=True)):
-        members[group].append(row)
+    for row in sorted(range(len(names)), key=hashes.__getitem__):
+        members[groups[row]].append(row)
 
-    train_rows, val_rows, test_rows = list[int](), list[int](), list[int]()
+    train_rows, val_rows, test_rows = [], [], []
     for rows in members.values():
-        tested = min(max(round(test * len(rows)), int(test > 0)), len(rows) - 1)
+        tested = max(round(test * len(rows)), 1) if test > 0 else 0
+        tested = min(tested, len(rows) - 1)
         held = min(tested + round(validation * len(rows)), len(rows) - 1)
         test_rows += rows[:tested]
         val_rows += rows[tested:held]

@@ -1,4 +1,4 @@
-"""Text files and CSV tables, as spreadsheets save them. What could be read in two ways is refused."""
+"""Text files, CSV tables and Excel workbooks, as people save them. What could be read in two ways is refused."""
 
 import csv
 import io
@@ -6,8 +6,8 @@ import re
 import threading
 import unicodedata
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from numbers import Number
 from pathlib import Path
@@ -16,22 +16,26 @@ from charset_normalizer import from_bytes
 
 from xilkit._util.files import PathLike, replacing
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 500_000_000  # of a file, or of a workbook when unpacked
+MAX_CELLS = 10_000_000  # of a workbook, with the empty ones, which take no room in its file
 TITLE_ROWS = 50  # how far down the headings may be
-UNICODE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 936, 949, 950)]
-# Read as cp1252, other code pages give unused bytes, runs of accented letters, or signs such as ³ inside words.
-NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[\xc0-\xff]{4}|[\x80-\xff]{5}|[a-z][\xb3\xb9\xbe\xbf][a-z]")
-NOT_CP1252 = {"Croatian", "Czech", "Hungarian", "Lithuanian", "Polish", "Romanian", "Slovak", "Slovene", "Turkish"}
+# A few accents fit several encodings about equally well. Valid UTF-8 is no accident, and cp1252 is the next commonest.
+HEAD_START = {"utf_8": 3, "cp1252": 0.3}
+ZIP = b"PK\x03\x04"
 NOT_TEXT = {
-    b"PK\x03\x04": "a workbook (.xlsx, .ods, .numbers) or a zip file",
+    ZIP: "a workbook (.xlsx, .ods, .numbers) or a zip file",
     b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
     b"\x1f\x8b": "a gzip file",
     b"%PDF-": "a PDF file",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
 }
+# Spreadsheets that expect semicolons or tabs start a cell at those, even inside quotes. A dash or ;-) calls nothing.
+INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[ "]*(?:[=@]|[+-][^;\t\r\n]*[(|]))')
 Columns = Mapping[str, Sequence[str]]
+Line = tuple[int, list[str]]  # its number, and its cells
 _cell_limit_in_use = threading.Lock()
 
 
@@ -41,78 +45,137 @@ class Row(dict[str, str]):
     line: int = 0
 
 
-def read_text(path: PathLike, limit: int = MAX_BYTES) -> str:
-    """The text of a file in UTF-8, UTF-16 or a Windows code page, with \\n between its lines."""
+def existing_file(path: PathLike) -> Path:
     path = Path(path).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
-    if (size := path.stat().st_size) > limit:
+    return path
+
+
+def read_text(path: PathLike, limit: int = MAX_BYTES, *, encoding: str | None = None) -> str:
+    """The text of a file, with \\n between its lines. Its encoding is guessed, unless it is given."""
+    path = existing_file(path)
+    size = path.stat().st_size
+    if size > limit:
         raise ValueError(f"{path} has {size / 1e6:,g} MB, and the limit is {limit / 1e6:,g} MB. Use a part of it.")
     data = path.read_bytes()
-    kind = next((kind for start, kind in NOT_TEXT.items() if data.startswith(start)), None)
-    text = None if kind else _decode(data, path)
-    if text is None or "\0" in text:
-        raise ValueError(f"{path} is {kind or 'a binary or damaged file'}, not text. Save it as CSV or text, in UTF-8.")
+    for start, kind in NOT_TEXT.items():
+        if data.startswith(start):
+            raise ValueError(f"{path} is {kind}, not text. Save it as CSV or text, in UTF-8.")
+    try:
+        text = data.decode(encoding or _guess_encoding(data, path))
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"{path} cannot be read ({error}). Save it as UTF-8, or pass its encoding=.") from None
+    if "\0" in text:
+        raise ValueError(f"{path} is a binary or damaged file, not text. Save it as CSV or text, in UTF-8.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _decode(data: bytes, path: Path) -> str | None:
-    if b"\0" in data or data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        best = from_bytes(data, cp_isolation=UNICODE).best()
-        return None if best is None else str(best)
-    with suppress(UnicodeDecodeError):
-        return data.decode()
-    # File names and numbers would drown the few words that tell code pages apart.
-    pieces = (piece for line in io.BytesIO(data) if not line.isascii() for piece in re.split(rb"[,;\t]", line))
-    words = b" ".join(dict.fromkeys(islice((piece.strip() for piece in pieces if not piece.isascii()), 1000)))
-    best = from_bytes(words, cp_isolation=CODE_PAGES, threshold=1).best()
-    western = not NOT_WESTERN.search(words) and (len(words) < 1000 or best is None or best.language not in NOT_CP1252)
-    encoding = "cp1252" if western or best is None else best.encoding
-    with suppress(UnicodeDecodeError):
-        text = data.decode(encoding)
-        if not western:
-            warnings.warn(f"{path} was read as {encoding}. If its letters look wrong, save it as UTF-8.", stacklevel=3)
-        return text
-    return None
+def _guess_encoding(data: bytes, path: Path) -> str:
+    """The encoding under which charset_normalizer finds the least disorder in the text."""
+    guesses = from_bytes(
+        data, steps=1, chunk_size=20_000, threshold=3, cp_isolation=UNICODE + CODE_PAGES, preemptive_behaviour=False
+    )
+    disorder = {name: guess.chaos for guess in guesses for name in guess.could_be_from_charset}
+    encoding = min(disorder, key=lambda name: disorder[name] - HEAD_START.get(name, 0), default="utf_8")
+    if encoding not in UNICODE:
+        advice = "If its letters look wrong, save it as UTF-8, or pass encoding=."
+        warnings.warn(f"{path} was read as {encoding}, which is a guess. {advice}", stacklevel=3)
+    return encoding
 
 
-def read_table(path: PathLike, required: Columns, optional: Columns = {}) -> list[Row]:  # noqa: B006
-    """The rows of a CSV file, under our column names. An optional column that the file lacks is absent.
+def is_workbook(path: PathLike) -> bool:
+    """By its first bytes, since a file that came out of a zip has lost its name."""
+    with open(existing_file(path), "rb") as file:
+        return file.read(len(ZIP)) == ZIP
+
+
+def read_table(
+    path: PathLike,
+    required: Columns,
+    optional: Columns = {},  # noqa: B006
+    *,
+    encoding: str | None = None,
+) -> list[Row]:
+    """The rows of a CSV file or an .xlsx workbook, under our column names. An optional column may be absent.
 
     Each mapping gives the headings that a column may have, best first: {"label": ["label", "class"]}.
     """
-    text, delimiters = read_text(path), ",;\t"
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):
-        text, delimiters = text[declared.end() - 1 :], declared[1]
-    with _long_cells():
-        delimiter, top, headings = _header(text, delimiters, required, optional)
-        places = _places(f"{path}, line {top}", headings, required, optional)
-        rows = []
-        for line, cells in _records(path, text, delimiter, top):
-            if len(cells) > len(headings):
-                raise ValueError(
-                    f"{path}, line {line} has {len(cells)} cells under {len(headings)} headings. "
-                    f"Put double quotes around text that holds {delimiter!r}, or add the missing heading."
-                )
-            if cells and cells != headings:  # files that were joined repeat their headings
-                rows.append(Row({name: cells[at] if at < len(cells) else "" for name, at in places.items()}))
-                rows[-1].line = line
-    return rows
+    if not is_workbook(path):
+        return csv_rows(read_text(path, encoding=encoding), path, required, optional)
+    sheets = _sheets(existing_file(path))
+    name, top, headings = _find_headings(sheets, required, optional)
+    if sum(any(cells for _, cells in lines) for lines in sheets.values()) > 1:
+        warnings.warn(f"{path} has several sheets, and only {name!r} was read.", stacklevel=2)
+    return _rows(path, top, headings, sheets.get(name, [])[top:], required, optional)
 
 
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """The csv module has one limit on a cell's length for the whole process, so it has to be borrowed."""
-    with _cell_limit_in_use:
-        before = csv.field_size_limit(MAX_BYTES)
+def _sheets(path: Path) -> dict[str, list[Line]]:
+    """The rows of each sheet. A formula gives the value that was saved with it."""
+    import openpyxl
+
+    sheets: dict[str, list[Line]] = {}
+    count = 0
+    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # about the styles that openpyxl skips
         try:
-            yield
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES / 1e6:,g} MB")
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some programs state a wrong size
+                sheets[sheet.title] = []
+                for line, values in enumerate(sheet.values, 1):
+                    count += len(values) + 1
+                    if count > MAX_CELLS:
+                        raise ValueError(f"it spans more than the limit of {MAX_CELLS:,} cells")
+                    # _x000D_ is how Excel writes a carriage return.
+                    cells = ["" if value is None else str(value).replace("_x000D_", "") for value in values]
+                    sheets[sheet.title].append((line, _trimmed(cells)))
+        except Exception as error:  # a damaged workbook can raise nearly anything
+            raise ValueError(f"{path} cannot be read as a workbook (.xlsx): {error}. Save it as CSV.") from None
+    return sheets
+
+
+def csv_rows(text: str, path: PathLike, required: Columns, optional: Columns) -> list[Row]:
+    """The rows of CSV text. Its delimiter is the one under which the headings are found."""
+    delimiters = ",;\t"
+    declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
+    if declared:
+        text, delimiters = text[declared.end() :], declared[1]
+    # The csv module has one limit on a cell's length for the whole process, so it has to be borrowed.
+    with _cell_limit_in_use:
+        limit = csv.field_size_limit(MAX_BYTES)
+        try:
+            readings = {delimiter: _first_lines(text, delimiter) for delimiter in delimiters}
+            delimiter, top, headings = _find_headings(readings, required, optional)
+            return _rows(path, top, headings, _csv_lines(text, delimiter, top, path), required, optional)
         finally:
-            csv.field_size_limit(before)
+            csv.field_size_limit(limit)
 
 
-def _key(heading: str) -> str:
-    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", heading).casefold())
+def _first_lines(text: str, delimiter: str) -> Iterator[Line]:
+    """The last line and the cells of each row. A title may hold stray quotes, so nothing is refused."""
+    reader = csv.reader(io.StringIO(text[:1_000_000]), delimiter=delimiter, skipinitialspace=True)
+    return ((reader.line_num, _trimmed(cells)) for cells in reader)
+
+
+def _csv_lines(text: str, delimiter: str, top: int, path: PathLike) -> Iterator[Line]:
+    """The first line and the cells of each row below line `top`."""
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))  # copies nothing ahead, and breaks at \n alone
+    reader = csv.reader(islice(lines, top, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = top + 1
+    advice = 'Close it, and write any quote inside the cell twice ("").'
+    try:
+        for cells in reader:
+            # Many programs write TSV without quoting, and then a text that starts with " swallows the next rows.
+            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                doubt = (
+                    f'{path}, line {line} opens a quote (") that makes one row of lines with tabs. Are they several?'
+                )
+                warnings.warn(f"{doubt} {advice}", stacklevel=2)
+            yield line, _trimmed(cells)
+            line = top + reader.line_num + 1
+    except csv.Error:
+        raise ValueError(f'{path}, line {line} opens a quote (") that its cell does not close. {advice}') from None
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -122,38 +185,43 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _lines(text: str) -> Iterator[str]:
-    """Unlike `splitlines`, this breaks at \\n alone, and copies nothing ahead."""
-    return (line[0] for line in re.finditer(r".*\n|.+", text))
+def heading_key(heading: str) -> str:
+    """The same for "File name", "file_name" and "FILENAME"."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
-def _header(text: str, delimiters: str, required: Columns, optional: Columns) -> tuple[str, int, list[str]]:
-    """The delimiter, last line and cells of the first row that has the most of our headings."""
+def _find_headings(
+    readings: Mapping[str, Iterable[Line]], required: Columns, optional: Columns
+) -> tuple[str, int, list[str]]:
+    """The delimiter or sheet, the line and the cells of the first row that has the most of our headings."""
+
+    def found(columns: Columns, cells: list[str]) -> int:
+        keys = set(map(heading_key, cells))
+        return sum(not keys.isdisjoint(map(heading_key, accepted)) for accepted in columns.values())
 
     def score(candidate: tuple[str, int, list[str]]) -> tuple[int, int, bool, int]:
         _, line, cells = candidate
-        keys = set(map(_key, cells))
-        needed, extra = (sum(not keys.isdisjoint(map(_key, h)) for h in c.values()) for c in (required, optional))
-        return needed, extra, len(cells) > 1, -line if cells else -len(text)
+        return found(required, cells), found(optional, cells), len(cells) > 1, -line
 
-    candidates: list[tuple[str, int, list[str]]] = [(",", 1, [])]
-    for delimiter in delimiters:
-        reader = csv.reader(_lines(text[:1_000_000]), delimiter=delimiter, skipinitialspace=True)
-        candidates += [(delimiter, reader.line_num, _trimmed(cells)) for cells in islice(reader, TITLE_ROWS)]
-    return max(candidates, key=score)
+    candidates = []
+    for name, lines in readings.items():
+        candidates += [(name, line, cells) for line, cells in islice(lines, TITLE_ROWS) if cells]
+    return max(candidates, key=score, default=(",", 1, []))
 
 
-def _places(where: str, headings: list[str], required: Columns, optional: Columns) -> dict[str, int]:
-    """Our column names -> their places in a row. No place serves two of them."""
-    keys, places = [_key(heading) for heading in headings], dict[str, int]()
+def find_columns(where: str, headings: list[str], required: Columns, optional: Columns) -> dict[str, int]:
+    """Our column names -> their places among the headings. No place serves two of them."""
+    keys = [heading_key(heading) for heading in headings]
+    places: dict[str, int] = {}
     for name, accepted in {**required, **optional}.items():
-        free = [h for h in accepted if _key(h) in keys and keys.index(_key(h)) not in places.values()]
-        if free and keys.count(_key(free[0])) > 1:
-            raise ValueError(f"{where} has the heading {free[0]!r} more than once. Rename or delete all but one.")
-        if free:
-            places[name] = keys.index(_key(free[0]))
+        free = set(keys) - {keys[place] for place in places.values()}
+        heading = next((heading for heading in accepted if heading_key(heading) in free), None)
+        if heading is not None:
+            if keys.count(heading_key(heading)) > 1:
+                raise ValueError(f"{where} has the heading {heading!r} more than once. Rename or delete all but one.")
+            places[name] = keys.index(heading_key(heading))
         elif name in required:
-            found = ", ".join(repr(heading[:40]) for heading in headings[:30]) or "none, as the file is empty"
+            found = ", ".join(repr(heading[:40]) for heading in headings[:30]) or "none"
             raise ValueError(
                 f"{where} has no {name} column. Give one of these headings to it: {', '.join(accepted)}. "
                 f"Headings found: {found}."
@@ -161,19 +229,24 @@ def _places(where: str, headings: list[str], required: Columns, optional: Column
     return places
 
 
-def _records(path: PathLike, text: str, delimiter: str, top: int) -> Iterator[tuple[int, list[str]]]:
-    """The first line and the cells of each row below line `top`."""
-    reader = csv.reader(islice(_lines(text), top, None), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = top + 1
-    try:
-        for cells in reader:
-            yield line, _trimmed(cells)
-            line = top + reader.line_num + 1
-    except csv.Error:
-        raise ValueError(
-            f'{path}, line {line} opens a quote (") that is not closed at the end of its cell. '
-            'Close it, and write any quote inside the cell twice ("").'
-        ) from None
+def _rows(
+    path: PathLike, top: int, headings: list[str], lines: Iterable[Line], required: Columns, optional: Columns
+) -> list[Row]:
+    if not headings:
+        raise ValueError(f"{path} has no headings, as the file is empty.")
+    places = find_columns(f"{path}, line {top}", headings, required, optional)
+    rows = []
+    for line, cells in lines:
+        if len(cells) > len(headings):
+            raise ValueError(
+                f"{path}, line {line} has {len(cells)} cells under {len(headings)} headings. "
+                "Add the missing heading, or put double quotes around text that holds a comma, semicolon or tab."
+            )
+        if cells and cells != headings:  # files that were joined repeat their headings
+            row = Row({name: cells[place] if place < len(cells) else "" for name, place in places.items()})
+            row.line = line
+            rows.append(row)
+    return rows
 
 
 def write_table(path: PathLike, rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
@@ -189,6 +262,6 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, object]], columns: S
 
 def _inert(value: object) -> str:
     """An apostrophe keeps a spreadsheet from running text such as =SUM(1)."""
-    text = "" if value is None else str(value)
+    text = "" if value is None else INNER_FORMULA.sub("'", str(value))
     formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{text}" if formula and not isinstance(value, Number) else text

@@ -1,11 +1,11 @@
-"""Your own texts, labels and rationales, from a CSV or JSON Lines file."""
+"""Your own texts, labels and rationales, from a table or a JSON Lines file."""
 
 import ast
 import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from xilkit._readers.arrays import plain_label
-from xilkit._readers.folders import PARTS
 from xilkit._readers.sentences import Span, Text, split_marked, without_breaks, without_tags
-from xilkit._readers.tables import Columns, read_table, read_text
+from xilkit._readers.splits import part_in
+from xilkit._readers.tables import Columns, csv_rows, find_columns, heading_key, is_workbook, read_table, read_text
 from xilkit._util.files import PathLike
 
 REQUIRED = {
@@ -28,12 +28,12 @@ OPTIONAL = {
     "id": ["id", "text_id", "review_id", "doc_id", "document_id", "annotation_id"],
 }
 NO_LABEL = re.compile(r"|nan|-?inf|null|n/a|(?-i:NA)|<na>|#n/a|#name\?|#(ref|value|num|null|div/0)!", re.IGNORECASE)
-GAP = re.compile(r"[\s,\ufeff]*")
+RECORD_START = re.compile(r"[^\s,\ufeff]")
 STRAIGHT = str.maketrans("‘’ʼ“”„", "'''\"\"\"")
 Record = dict[str, Any]
 
 
-def read(path: PathLike, columns: tuple[str, str] | tuple[str, str, str] | None = None) -> list[Text]:
+def read(path: PathLike, columns: Sequence[str] | None = None, encoding: str | None = None) -> list[Text]:
     """The texts in the file's order. `columns` names the text, label and rationale columns, if theirs are unusual.
 
     Rationales are passages of the text (a JSON list, or separated by | or line breaks), a JSON list of sentence
@@ -46,8 +46,9 @@ def read(path: PathLike, columns: tuple[str, str] | tuple[str, str, str] | None 
         required = {name: [heading] for name, heading in zip(("text", "label", "rationales"), columns, strict=False)}
     optional = {name: headings for name, headings in OPTIONAL.items() if name not in required}
 
-    texts, lines = list[Text](), dict[str, int]()
-    for line, record in _records(path, required, optional):
+    texts: list[Text] = []
+    lines: dict[str, int] = {}
+    for line, record in _records(path, required, optional, encoding):
         text = _text(record, f"text_{len(texts)}", f"{path}, line {line}")
         if text.name in lines:
             raise ValueError(f"{path}, line {line} repeats the id {text.name!r} of line {lines[text.name]}.")
@@ -68,13 +69,14 @@ def one_spelling(texts: list[Text]) -> list[Text]:
 
 def json_records(content: str, file: PathLike) -> Iterator[tuple[int, Record]]:
     """The first line and the value of each object, in JSON Lines or in one array."""
-    if array := re.match(r"\s*\[(?=\s*[{\]])", content):
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    if re.match(r"\s*\[\s*[{\]]", content):
         if not content.rstrip().endswith("]"):
             raise ValueError(f"{file} does not end with the ] of its array. It may be cut short.")
-        content = content.rstrip()[:-1]
-    decoder, line, start, end = json.JSONDecoder(), 1, 0, array.end() if array else 0
-    while (following := GAP.match(content, end).end()) < len(content):  # type: ignore[union-attr]
-        line, start = line + content.count("\n", start, following), following
+        content, end = content.rstrip()[:-1], content.index("[") + 1
+    while following := RECORD_START.search(content, end):
+        line += content.count("\n", start, following.start())
+        start = following.start()
         try:
             record, end = decoder.raw_decode(content, start)
         except (ValueError, RecursionError) as error:
@@ -87,37 +89,31 @@ def json_records(content: str, file: PathLike) -> Iterator[tuple[int, Record]]:
 
 def label_of(value: Any, where: str) -> str:
     """3, 3.0 and " 3" are one class."""
-    if value is None or NO_LABEL.fullmatch(label := " ".join(str(value).split())):
+    label = " ".join(str(value).split())
+    if value is None or NO_LABEL.fullmatch(label):
         raise ValueError(f"{where} has no label. Give it one, or delete it.")
     if isinstance(value, list | dict):
         raise ValueError(f"{where} has the label {label[:60]}, but a label is one word or number.")
     return label.lower() if isinstance(value, bool) else str(plain_label(unicodedata.normalize("NFC", label)))
 
 
-def _records(path: PathLike, required: Columns, optional: Columns) -> Iterator[tuple[int, Record]]:
-    content = read_text(path)
+def _records(path: PathLike, required: Columns, optional: Columns, encoding: str | None) -> list[tuple[int, Record]]:
+    """The line of each row or JSON object, and its values under our column names."""
+    if is_workbook(path):
+        return [(row.line, row) for row in read_table(path, required, optional)]
+    content = read_text(path, encoding=encoding)
     if Path(path).suffix.lower() not in (".json", ".jsonl", ".ndjson") and not re.match(r'\s*(\[\s*)?{\s*"', content):
-        yield from ((row.line, dict(row)) for row in read_table(path, required, optional))
-        return
-    seen = set[str]()
+        return [(row.line, row) for row in csv_rows(content, path, required, optional)]
+    # An object that was not annotated may lack the key of the rationales, even where `columns` names it.
+    always = {name: required[name] for name in REQUIRED}
+    records = []
     for line, record in json_records(content, path):
-        values, ours = {_key(heading): value for heading, value in record.items()}, {}
-        for name, accepted in {**required, **optional}.items():
-            if key := next((key for key in map(_key, accepted) if key in values), None):
-                ours[name] = values.pop(key)
-            elif name in REQUIRED:
-                raise ValueError(
-                    f"{path}, line {line} has no {name}. Give it one of these keys: {', '.join(accepted)}. "
-                    f"Keys found: {', '.join(repr(key[:40]) for key in list(record)[:30]) or 'none'}."
-                )
-        seen.update(ours)
-        yield line, ours
-    if "rationales" in required and "rationales" not in seen:
+        keys = list({heading_key(key): key for key in record}.values())  # exports often have both _id and id
+        places = find_columns(f"{path}, line {line}", keys, always, {**required, **optional})
+        records.append((line, {name: record[keys[place]] for name, place in places.items()}))
+    if "rationales" in required and not any("rationales" in record for _, record in records):
         raise ValueError(f"No record of {path} has the key {required['rationales'][0]!r}.")
-
-
-def _key(heading: str) -> str:
-    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", heading).casefold())
+    return records
 
 
 def _text(record: Record, name: str, where: str) -> Text:
@@ -128,19 +124,12 @@ def _text(record: Record, name: str, where: str) -> Text:
     quoted = _find([item for item in given or [] if isinstance(item, str)], plain, where)
     sentences, rationales = split_marked(plain, tagged + quoted)
     numbers = {item for item in given or [] if isinstance(item, int)}
-    if outside := numbers - set(range(len(sentences))):
+    outside = numbers - set(range(len(sentences)))
+    if outside:
         raise ValueError(f"{where} names sentence {min(outside)}, but its {len(sentences)} sentences count from 0.")
-
-    part = _cell(record.get("split")).casefold()
-    if part and part not in PARTS:
-        raise ValueError(f"{where} has the split {part[:40]!r}. Write train, val or test, or leave it empty.")
-    return Text(
-        _cell(record.get("id")) or name,
-        sentences,
-        label,
-        rationales | numbers if tagged or given is not None else None,
-        ("train", "val", "test")[PARTS[part]] if part else None,
-    )
+    annotated = bool(tagged) or given is not None
+    part = part_in(_cell(record.get("split")), where)
+    return Text(_cell(record.get("id")) or name, sentences, label, rationales | numbers if annotated else None, part)
 
 
 def _cell(value: Any) -> str:
@@ -152,23 +141,23 @@ def _cell(value: Any) -> str:
 def _rationales(value: Any, where: str) -> list[str | int] | None:
     """Passages and sentence numbers, or None if the text was not annotated."""
     if not isinstance(value, list | dict):
-        if not (cell := _cell(value)):
+        cell = _cell(value)
+        if not cell:
             return None
         if re.fullmatch(r"[\d\s,;|.]+", cell):
             raise ValueError(f"{where} has the rationales {cell[:60]!r}. Write sentence numbers from 0, as in [0, 2].")
-        value = _as_list(cell) if cell.startswith("[") else None
-        if value is None:
-            value = re.split(r"[|\n]", cell)
+        value = _as_list(cell)
     if not isinstance(value, list) or any(type(item) not in (str, int) for item in value):
         raise ValueError(f"{where} must list passages or sentence numbers as its rationales, not {str(value)[:60]}.")
     return value
 
 
 def _as_list(cell: str) -> Any:
-    for parse in (json.loads, ast.literal_eval):  # pandas writes a list as Python does
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse(cell)
-    return None
+    if cell.startswith("["):
+        for parse in (json.loads, ast.literal_eval):  # pandas writes a list as Python does
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(cell)
+    return re.split(r"[|\n]", cell)
 
 
 def _find(passages: list[str], text: str, where: str) -> list[Span]:
@@ -176,7 +165,8 @@ def _find(passages: list[str], text: str, where: str) -> list[Span]:
     if not passages:
         return []
     letters = [_folded(character) for character in without_breaks(text)]
-    squeezed, origin = "".join(letters), [i for i, letter in enumerate(letters) for _ in letter]
+    squeezed = "".join(letters)
+    origin = [place for place, letter in enumerate(letters) for _ in letter]  # in the text, of each squeezed letter
 
     def places(passage: str) -> list[Span]:
         found = [(origin[m.start()], origin[m.end() - 1] + 1) for m in re.finditer(re.escape(passage), squeezed)]
@@ -186,8 +176,10 @@ def _find(passages: list[str], text: str, where: str) -> list[Span]:
     spans = []
     for passage in passages:
         wanted = "".join(map(_folded, without_breaks(_cell(passage))))
-        if unquoted := wanted.strip("\"'"):
-            if not (found := places(wanted) or places(unquoted)):
+        unquoted = wanted.strip("\"'")
+        if unquoted:
+            found = places(wanted) or places(unquoted)
+            if not found:
                 raise ValueError(f"{where} has the rationale {passage.strip()[:80]!r}, which is not in its text.")
             spans += found
     return spans
@@ -195,4 +187,5 @@ def _find(passages: list[str], text: str, where: str) -> list[Span]:
 
 @cache
 def _folded(character: str) -> str:
+    """Passages are matched whatever their letter case, spacing and kind of quotes."""
     return "".join(unicodedata.normalize("NFKD", character.translate(STRAIGHT)).casefold().split())

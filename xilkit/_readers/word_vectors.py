@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from xilkit._readers.tables import existing_file
 from xilkit._util.files import PathLike
 
 MAX_DIMENSIONS = 10_000
@@ -36,9 +37,7 @@ def read(path: PathLike, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     The file is GloVe's text, or word2vec's text or binary, and may be gzipped. A word that it has only in
     other letter cases gets the first of those, which is the commonest.
     """
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
+    path = existing_file(path)
     with open(path, "rb") as file:
         try:
             return _select(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file, words, path)
@@ -48,21 +47,25 @@ def read(path: PathLike, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 def _select(file: io.BufferedIOBase, words: Sequence[str], path: Path) -> tuple[np.ndarray, np.ndarray]:
     promised, size, binary = _layout(file, path)
-    words, rows = [unicodedata.normalize("NFC", word) for word in words], defaultdict(list)
+    words = [unicodedata.normalize("NFC", word) for word in words]
+    rows = defaultdict(list)
     for row, word in enumerate(words):
         rows[word.lower()].append(row)
 
-    vectors, count = np.zeros((len(words), size), np.float32), 0
-    fit = np.zeros(len(words), np.int8)  # 0 missing, 1 in another case, 2 exact
-    entries = _binary(file, size, path) if binary else _lines(file, size, 1 if promised is None else 2, path)
-    for place, spelling, numbers in entries:
-        word, count = unicodedata.normalize("NFC", spelling.decode(errors="replace")), count + 1
+    vectors = np.zeros((len(words), size), np.float32)
+    found, exact = np.zeros(len(words), bool), np.zeros(len(words), bool)
+    first_line = 1 if promised is None else 2
+    count = 0
+    for place, spelling, numbers in _binary(file, size, path) if binary else _lines(file, size, first_line, path):
+        count += 1
+        word = unicodedata.normalize("NFC", spelling.decode(errors="replace"))
         for row in rows.get(word.lower(), ()):
-            if (quality := 1 + (word == words[row])) > fit[row]:
-                vectors[row], fit[row] = _vector(numbers, binary, f"{path}, {place}"), quality
+            if not found[row] or (word == words[row] and not exact[row]):
+                vectors[row] = _vector(numbers, binary, f"{path}, {place}")
+                found[row], exact[row] = True, word == words[row]
     if promised not in (None, count):
         raise ValueError(f"{path} has {count:,} words, but its first line says {promised:,}. It may be cut short.")
-    return vectors, fit > 0
+    return vectors, found
 
 
 def _layout(file: io.BufferedIOBase, path: Path) -> tuple[int | None, int, bool]:
@@ -109,13 +112,14 @@ def _lines(file: io.BufferedIOBase, size: int, first: int, path: Path) -> Iterat
 
 def _binary(file: io.BufferedIOBase, size: int, path: Path) -> Iterator[Entry]:
     """Each entry is a word, a space and `size` float32 numbers. Some writers end it with a line break."""
+    pattern = re.compile(rb"\n*+([^ ]*+) (.{%d})" % (4 * size), re.DOTALL)
     rest, count = b"", 0
     for chunk in iter(lambda: file.read(1 << 20), b""):
         data, start = rest + chunk, 0
-        while (space := data.find(b" ", start)) >= 0 and (end := space + 1 + 4 * size) <= len(data):
+        while entry := pattern.match(data, start):
             count += 1
-            yield f"word {count}", data[start:space].lstrip(b"\n"), data[space + 1 : end]
-            start = end
+            yield f"word {count}", entry[1], entry[2]
+            start = entry.end()
         rest = data[start:]
         if len(rest) > MAX_WORD + 4 * size:
             break

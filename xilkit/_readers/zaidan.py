@@ -97,9 +97,10 @@ def _within_limits(files: int, size: int, where: str) -> None:
 
 def _choose(files: Iterable[str], where: str) -> dict[str, str]:
     """The name of each review -> its file. The noRats folders repeat the reviews without their tags."""
-    chosen = dict[str, str]()
+    chosen: dict[str, str] = {}
     for file in sorted(files):
-        if (match := REVIEW.search(file)) and not any(p.startswith((*JUNK, "noRats")) for p in Path(file).parts):
+        match = REVIEW.search(file)
+        if match and not any(part.startswith((*JUNK, "noRats")) for part in Path(file).parts):
             name = f"{match[1].lower()}_{match[2]}"
             if chosen.setdefault(name, file) != file:
                 raise ValueError(f"{where} has the review {name} twice: {chosen[name]} and {file}. Keep one copy.")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from xilkit._readers.sentences import Text, split_sentences
-from xilkit._readers.splits import stratified
+from xilkit._readers.splits import PARTS, stratified
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import derive_seed, generator
@@ -64,29 +64,27 @@ def from_texts(
     test: float = 0.2,
     name: str | None = None,
     seed: int = 0,
+    encoding: str | None = None,
 ) -> TextTask:
-    """A task from a CSV or JSON Lines file of text, label and optional rationales, or from ERASER's layout.
+    """A task from a CSV, Excel or JSON Lines file of text, label and optional rationales, or from ERASER's layout.
 
     columns:          the headings of text, label and rationales, if they are unusual
     validation, test: the shares to hold out, where the file has no such part of its own
+    encoding:         of a CSV or JSON Lines file, such as "cp1250"; by default it is guessed
     """
     from xilkit._readers import eraser, text_tables
 
     file = Path(path).expanduser()
     is_eraser = file.is_dir() or file.name.lower().endswith((".tar.gz", ".tgz", ".tar"))
-    texts = eraser.read(file) if is_eraser else text_tables.read(file, cast(Any, columns))
+    texts = eraser.read(file) if is_eraser else text_tables.read(file, columns, encoding)
     given = {text.part for text in texts}
-    free = [row for row, text in enumerate(texts) if text.part in (None, "train")]
-    shares = validation * ("val" not in given), test * ("test" not in given)
-    # By their words, so that a repeated text does not depend on its place in the file.
-    names, labels = [" ".join(texts[row].sentences) for row in free], [texts[row].label for row in free]
-    drawn = zip(("train", "val", "test"), stratified(names, labels, *shares, seed), strict=True)
+    free = [text for text in texts if text.part in (None, "train")]
     held = [text for text in texts if text.part not in (None, "train")]
-    return _task(
-        name or file.stem,
-        [replace(texts[free[row]], part=part) for part, rows in drawn for row in rows] + held,
-        "imported",
-    )
+    # By their words, so that a repeated text does not depend on its place in the file.
+    names, labels = [" ".join(text.sentences) for text in free], [text.label for text in free]
+    drawn = stratified(names, labels, 0 if "val" in given else validation, 0 if "test" in given else test, seed)
+    placed = [replace(free[row], part=part) for part, rows in zip(PARTS, drawn, strict=True) for row in rows]
+    return _task(name or file.stem, placed + held, "imported")
 
 
 def _task(name: str, texts: list[Text], teacher: str, planted: dict[str, tuple[int, int]] | None = None) -> TextTask:
@@ -94,9 +92,11 @@ def _task(name: str, texts: list[Text], teacher: str, planted: dict[str, tuple[i
     classes = sorted({text.label for text in texts if text.part == "train"})
     if len(classes) < 2:
         raise ValueError(f"{name} needs training texts of at least two classes, but has {classes}.")
-    if unseen := {text.label for text in texts} - set(classes):
+    unseen = {text.label for text in texts} - set(classes)
+    if unseen:
         raise ValueError(f"{name} has classes that its training texts lack: {sorted(unseen)[:10]}.")
-    x, number = Documents.of([text.sentences for text in texts]), {label: n for n, label in enumerate(classes)}
+    x = Documents.of([text.sentences for text in texts])
+    number = {label: index for index, label in enumerate(classes)}
 
     def masks(marked: list[Any]) -> Tensor | None:
         mask = torch.zeros(len(marked), *x.shape[1:], dtype=torch.bool)
@@ -115,7 +115,7 @@ def _task(name: str, texts: list[Text], teacher: str, planted: dict[str, tuple[i
         return replace(result, names=tuple(text.name for text in chosen))
 
     identity = "\n\n".join("\n".join(text.sentences) for text in texts if text.part == "train")
-    return TextTask(name, tuple(classes), *map(split, ("train", "val", "test")), identity=identity, teacher=teacher)
+    return TextTask(name, tuple(classes), *map(split, PARTS), identity=identity, teacher=teacher)
 
 
 def _planted(texts: list[Text], classes: tuple[str, ...], seed: int) -> TextTask:
