@@ -86,7 +86,8 @@ def test_labels_from_a_workbook_or_in_a_given_encoding(tmp_path):
 
 def test_a_lone_table_is_found_and_unlabelled_pictures_are_counted(tmp_path):
     make(tmp_path / "images", *(f"{row}.png" for row in range(5)))
-    (tmp_path / "t.csv").write_text("shot,kind,Split\n0,=SUM(1),train\n1,b,train\n2,b,Test\n3,,train\n4,#DIV/0!,\n")
+    table = "shot,kind,Split\n0,=SUM(1),train\n1,b,ｔｒａｉｎ\n2,b,Test.\n3,,train\n4,#DIV/0!,\n"
+    (tmp_path / "t.csv").write_text(table, encoding="utf-8")
     with pytest.warns(UserWarning, match=r"2 of 5 pictures.*3\.png"):
         task = from_folder(tmp_path, columns=("shot", "kind"))
     assert (task.classes, task.test.names) == (("=SUM(1)", "b"), ("2.png",))

@@ -6,8 +6,9 @@ import zipfile
 
 import openpyxl
 import pytest
+from PIL import Image
 
-from xilkit._readers import tables
+from xilkit._readers import isic_files, tables
 from xilkit._readers.tables import read_table, read_text, write_table
 
 COLUMNS = {"file": ["file name", "id"], "label": ["label"]}
@@ -31,6 +32,7 @@ def saved(tmp_path):
         CLEAN,
         CLEAN.replace(",", ";").replace("\n", "\r\n"),
         CLEAN.replace(",", "\t").replace("\n", "\r"),
+        f"```csv\n{CLEAN}```\n",
         "sep=|\n" + CLEAN.replace(",", "|"),
         'Label\n"My pictures, 2024"\n,,\n' + CLEAN.replace("\n", ",,\n\n,,\n"),
         CLEAN.replace("file_name,label", " File-Name , LABEL").replace(",Größe", ', "Größe"').strip(),
@@ -96,6 +98,13 @@ def test_a_workbook_reads_like_a_csv_file_whatever_its_name(tmp_path):
         read_table(workbook(tmp_path / "t.xlsx", labels=[["id", "kind"]]), COLUMNS)
 
 
+def test_the_diagnoses_of_lesions_may_be_in_a_workbook(tmp_path):
+    for name in ("ISIC_1", "ISIC_2"):
+        Image.new("RGB", (8, 8)).save(tmp_path / f"{name}.jpg")
+    workbook(tmp_path / "truth.xlsx", truth=[["image", "MEL", "NV"], ["ISIC_1", 1, 0], ["ISIC_2", False, True]])
+    assert [lesion.malignant for lesion in isic_files.read(tmp_path)] == [True, False]
+
+
 def test_a_huge_or_foreign_workbook_is_refused(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
         archive.writestr("content.xml", "")
@@ -130,6 +139,7 @@ def test_long_cells_keep_their_lines_and_the_limit_is_put_back(saved):
         (bytes(range(256)), "binary"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*which is a guess")
 def test_a_doubtful_table_is_refused_with_its_name_and_line(content, message, saved):
     with pytest.raises(ValueError, match=f"t.csv.*{message}"):
         read_table(saved(content), COLUMNS)

@@ -1,5 +1,6 @@
 """Which rows are for training, validation and testing."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
@@ -14,11 +15,12 @@ PART_NAMED |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
 
 def part_in(cell: str, where: str) -> str | None:
     """The part that a cell of a table's split column names, or None if it is empty."""
-    if cell and cell.casefold() not in PART_NAMED:
+    word = unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
+    if cell and word not in PART_NAMED:
         raise ValueError(
             f"{where} has the split {cell[:40]!r}. Write train, val, test or nothing, or rename the column."
         )
-    return PART_NAMED.get(cell.casefold())
+    return PART_NAMED.get(word)
 
 
 def stratified(

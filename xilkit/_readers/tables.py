@@ -137,6 +137,7 @@ def _sheets(path: Path) -> dict[str, list[Line]]:
 
 def csv_rows(text: str, path: PathLike, required: Columns, optional: Columns) -> list[Row]:
     """The rows of CSV text. Its delimiter is the one under which the headings are found."""
+    text = re.sub(r"\n```\s*\Z", "", text)  # the end of a code fence that was copied too; its start counts as a title
     delimiters = ",;\t"
     declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
     if declared:
