@@ -3,6 +3,7 @@ import http.server
 import io
 import json
 import threading
+import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from PIL import Image
 
-from xilkit._readers import download, isic_archive
+from xilkit._readers import isic_archive
 
 FOLDER = Path("cache/isic")
 
@@ -73,7 +74,7 @@ def archive(monkeypatch):
         server.get = partial(isic_archive.download_isic, stickers=3, benign=2, malignant=1, api=f"{server.url}/api")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(download.time, "sleep", server.pauses.append)
+        monkeypatch.setattr(time, "sleep", server.pauses.append)
         yield server
         server.shutdown()
 
@@ -106,7 +107,7 @@ def test_a_complete_set_needs_no_network_and_an_incomplete_one_says_so(archive):
     assert archive.get() == FOLDER.resolve()
     with pytest.raises(ConnectionError, match="Check the network"):
         archive.get(stickers=4)
-    assert len(rows()) == 6 and archive.pauses == []
+    assert len(rows()) == 6 and archive.pauses == [2]  # three tries to connect
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,20 @@ def test_a_bad_picture_is_named_and_the_next_call_resumes(archive, answer, cause
 def test_a_busy_server_is_given_time(archive):
     archive.faults["/api/images/search/"] = [(503,), (500,), (429, b"", {"Retry-After": 7}), (502,)]
     archive.get()
-    assert archive.pauses == [1, 2, 7, 8] and len(rows()) == 6
+    assert archive.pauses == [2, 7, 8] and len(rows()) == 6
+
+
+@pytest.mark.parametrize(("asked", "pauses"), [(86_400, [60]), ("soon", [])])
+def test_a_server_cannot_ask_for_a_long_pause(archive, asked, pauses):
+    archive.faults["/api/images/search/"] = [(429, b"", {"Retry-After": asked})]
+    archive.get()
+    assert archive.pauses == pauses
+
+
+def test_a_picture_that_breaks_off_is_fetched_again(archive):
+    archive.faults["/ISIC_9293001"] = [(200, jpeg()[:100], {"Content-Length": 900})] * 2
+    archive.get()
+    assert (FOLDER / "ISIC_9293001.jpg").read_bytes() == jpeg()
 
 
 def test_a_deleted_picture_and_a_larger_set_fetch_only_what_is_missing(archive):

@@ -2,6 +2,7 @@ import gzip
 import http.server
 import os
 import threading
+import time
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 import torch
 
 import xilkit as xk
-from xilkit._readers import idx
+from xilkit._readers import hub, idx
 from xilkit.datasets import decoy_fashion_mnist, decoy_mnist, from_arrays
 
 
@@ -68,6 +69,7 @@ def mirror(tmp_path, monkeypatch, mnist):
         monkeypatch.setitem(idx.MD5, "mnist", sums)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("XILKIT_DATA", raising=False)
+        monkeypatch.setattr(time, "sleep", lambda seconds: None)
         yield folder, server
         server.shutdown()
 
@@ -105,6 +107,12 @@ def test_no_network_and_an_unwritable_cache_say_what_to_do(mirror):
     os.environ["XILKIT_CACHE"] = str(mirror[0] / "train-images-idx3-ubyte.gz")  # not even root can write below a file
     with pytest.raises(OSError, match="Set XILKIT_CACHE"):
         decoy_mnist(full=True)
+
+
+@pytest.mark.parametrize(("error", "cause"), [(TimeoutError(), "TimeoutError"), (OSError("\ngone\nfor good"), "gone")])
+def test_a_failed_download_of_weights_names_a_cause(error, cause):
+    with pytest.raises(ConnectionError, match=rf"the weights \({cause}\). Check"), hub.fetching("the weights"):
+        raise error
 
 
 def test_unpacked_files_load_and_the_other_set_is_not_mistaken(mirror):

@@ -1,18 +1,24 @@
 """Fetch a file into the cache: with a progress bar, checked, and whole or not at all."""
 
-import http.client
 import io
-import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+from tqdm import tqdm
 
 from xilkit._util.files import replacing
 
-FAILURES = (OSError, ValueError, http.client.HTTPException)
-PAUSES = (1, 2, 4, 8, 16)  # seconds before each further try
-LONGEST_PAUSE = 60
+RETRIES = 5
+LONGEST_PAUSE = 60  # seconds
+
+
+class _Retry(Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """A busy server may ask for a pause of hours."""
+        return min(int(retry_after), LONGEST_PAUSE) if retry_after.isdecimal() else 0
 
 
 def download(urls: Sequence[str], target: Path, check: Callable[[bytes], object], limit: int) -> None:
@@ -20,7 +26,7 @@ def download(urls: Sequence[str], target: Path, check: Callable[[bytes], object]
     try:
         # Opened first, so that a folder that cannot be written is reported before the wait.
         with replacing(target) as file:
-            file.write(_first_that_works(urls, target, check, limit))
+            file.write(_first_that_works(urls, target.name, check, limit))
     except ConnectionError:
         raise
     except OSError as error:
@@ -29,56 +35,44 @@ def download(urls: Sequence[str], target: Path, check: Callable[[bytes], object]
         ) from error
 
 
-def _first_that_works(urls: Sequence[str], target: Path, check: Callable[[bytes], object], limit: int) -> bytes:
-    failures = []
+def _first_that_works(urls: Sequence[str], name: str, check: Callable[[bytes], object], limit: int) -> bytes:
+    failures = ""
     for url in urls:
         try:
-            content = fetch(url, limit, target.name)
+            content = fetch(url, limit, name)
             check(content)
             return content
-        except FAILURES as error:
-            failures.append(f"  {url}: {error}")
+        except (OSError, ValueError) as error:
+            failures += f"  {url}: {error}\n"
     raise ConnectionError(
-        f"Could not download {target.name}:\n" + "\n".join(failures) + "\n"
+        f"Could not download {name}:\n{failures}"
         "Check the network and try again, or put the file in a folder and set XILKIT_DATA to that folder."
     )
 
 
-def fetch_patiently(url: str, limit: int) -> bytes:
-    """Like `fetch`, but try again while the server is busy or the connection breaks off."""
-    for pause in PAUSES:
-        try:
-            return fetch(url, limit)
-        except urllib.error.HTTPError as error:
-            if error.code != 429 and error.code < 500:
-                raise
-            asked = error.headers.get("Retry-After", "")
-            time.sleep(min(int(asked), LONGEST_PAUSE) if asked.isdecimal() else pause)
-        except (ConnectionError, TimeoutError, http.client.IncompleteRead):  # no network at all is a URLError
-            time.sleep(pause)
-    return fetch(url, limit)
-
-
 def fetch(url: str, limit: int, title: str | None = None) -> bytes:
-    """At most `limit` bytes, with a progress bar if it has a title. Raises one of FAILURES."""
-    from tqdm import tqdm
+    """At most `limit` bytes, with a progress bar if it has a title. Raises OSError or ValueError."""
+    if not url.lower().startswith(("http://", "https://")):
+        raise ValueError("only http and https addresses are allowed")
+    # The pauses are 0, 2, 4, 8 and 16 seconds. With no network at all, it gives up after the second.
+    retry = _Retry(RETRIES, connect=2, other=0, backoff_factor=1, status_forcelist=[429, *range(500, 600)])
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
+        for _ in range(1 + RETRIES):  # `retry` does not cover an answer that breaks off after it has begun
+            with session.get(url, stream=True, timeout=30) as response:
+                response.raise_for_status()
+                with suppress(requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+                    return _content(response, limit, title)
+    raise ConnectionError("it was cut short")
 
+
+def _content(response: requests.Response, limit: int, title: str | None) -> bytes:
     content = io.BytesIO()
-    with urllib.request.build_opener(_WebOnly).open(url, timeout=30) as response:
-        total = int(response.headers.get("Content-Length", 0)) or None
-        with tqdm(desc=title, total=total, unit="B", unit_scale=True, disable=title is None) as bar:
-            while chunk := response.read(1 << 16):
-                bar.update(content.write(chunk))
-                if content.tell() > limit:
-                    raise ValueError(f"it is larger than the limit of {limit / 1e6:.0f} MB")
-    if total and content.tell() < total:
-        raise ConnectionError(f"it was cut short after {content.tell():,} of {total:,} bytes")
+    total = int(response.headers.get("Content-Length", 0))
+    with tqdm(desc=title, total=total, unit="B", unit_scale=True, disable=title is None) as bar:
+        for chunk in response.iter_content(65_536):
+            bar.update(content.write(chunk))
+            if content.tell() > limit:
+                raise ValueError(f"it is larger than the limit of {limit / 1e6:.0f} MB")
     return content.getvalue()
-
-
-class _WebOnly(urllib.request.BaseHandler):
-    """urllib would also open file: and ftp: addresses, and follow a redirect to the latter."""
-
-    def default_open(self, request: urllib.request.Request) -> None:
-        if request.type not in ("http", "https"):
-            raise ValueError("only http and https addresses are allowed")

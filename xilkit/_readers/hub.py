@@ -14,8 +14,9 @@ def fetching(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # each client has errors of its own
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ConnectionError(
-            f"Could not download {what} ({str(error).splitlines()[0][:200]}). Check the name and the network; "
+            f"Could not download {what} ({cause[:200]}). Check the name and the network; "
             "or give the path of a copy; or pass None, to start from random numbers."
         ) from error
 
@@ -25,13 +26,15 @@ def file(source: PathLike, name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     path = Path(source).expanduser()
-    if path.exists() or not isinstance(source, str) or source.count("/") != 1 or source.endswith(".safetensors"):
-        if not (found := path / name if path.is_dir() else path).is_file():
+    is_model_name = isinstance(source, str) and source.count("/") == 1 and not source.endswith(".safetensors")
+    if path.exists() or not is_model_name:
+        found = path / name if path.is_dir() else path
+        if not found.is_file():
             raise FileNotFoundError(f"There is no file {found}.")
         return found
     with fetching(f"{name} of {source}"):
-        cached = try_to_load_from_cache(source, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(source, name))
+        cached = try_to_load_from_cache(str(source), name)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(str(source), name))
 
 
 def tensors(source: PathLike) -> dict[str, Tensor]:

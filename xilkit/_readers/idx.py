@@ -55,7 +55,7 @@ def load(source: str, folder: PathLike | None = None) -> dict[str, np.ndarray]:
 def _load_part(source: str, part: str, folder: PathLike | None) -> np.ndarray:
     parse = partial(_parse, source, part)
     roots = [folder] if folder is not None else [os.environ.get("XILKIT_DATA"), DEBIAN, cache_folder()]
-    for path in (path for root in roots if root for path in _copies(Path(root).expanduser(), source, part)):
+    for path in _copies([Path(root).expanduser() for root in roots if root], source, part):
         try:
             with open(path, "rb") as file:
                 return parse(file.read(LIMIT))
@@ -72,9 +72,9 @@ def _load_part(source: str, part: str, folder: PathLike | None) -> np.ndarray:
     return parse(target.read_bytes())
 
 
-def _copies(root: Path, source: str, part: str) -> list[Path]:
+def _copies(roots: list[Path], source: str, part: str) -> list[Path]:
     """The layouts of torchvision, Debian and Kaggle, packed or unpacked."""
-    folders = [root / name / raw for name in [*FOLDERS[source], ""] for raw in ("raw", "")]
+    folders = [root / name / raw for root in roots for name in [*FOLDERS[source], ""] for raw in ("raw", "")]
     names = [name + ending for name in (FILES[part], FILES[part].replace("-idx", ".idx")) for ending in ("", ".gz")]
     return [folder / name for folder in folders for name in names if (folder / name).is_file()]
 

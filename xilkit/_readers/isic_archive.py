@@ -14,8 +14,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 from PIL import Image
+from tqdm import tqdm
 
-from xilkit._readers.download import FAILURES, fetch_patiently
+from xilkit._readers.download import fetch
 from xilkit._readers.tables import write_table
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike, cache_folder, replacing
@@ -96,8 +97,6 @@ def _check_ours(folder: Path, receipt: dict[str, Any]) -> None:
 
 
 def _download(folder: Path, counts: dict[str, int], api: str) -> dict[str, Any]:
-    from tqdm import tqdm
-
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()  # a read-only folder is reported before the wait
     # The pictures' addresses are signed and expire, so every call asks for them anew.
@@ -121,9 +120,11 @@ def _choose(api: str, sort: str, count: int, taken: dict[str, Entry]) -> dict[st
         if not searches:
             raise ValueError(f"{sort}={count:,} is too many: the archive offers only {len(chosen):,} such images.")
         search = searches.popleft()
-        if entry := next((new for new in search if new.file not in chosen and new.file not in taken), None):
-            chosen[entry.file] = entry
-            searches.append(search)
+        for entry in search:
+            if entry.file not in chosen and entry.file not in taken:
+                chosen[entry.file] = entry
+                searches.append(search)  # it may have more, so it gets another turn
+                break
     return chosen
 
 
@@ -132,15 +133,16 @@ def _search(api: str, collection: int, query: str) -> Iterator[Entry]:
     seen: set[str] = set()
     while url:
         try:
-            page = json.loads(fetch_patiently(url, MAX_BYTES))
+            page = json.loads(fetch(url, MAX_BYTES))
             entries, url = [_entry(result) for result in page["results"]], page["next"]
-        except (*FAILURES, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError) as error:
             cause = error if isinstance(error, OSError) else f"its answer cannot be used: {error!r}"
             raise ConnectionError(
                 f"Could not search the ISIC Archive at {api} ({cause}). Check the network and try again, "
                 "or fetch the images with `isic image download` from the package isic-cli."
             ) from error
-        if seen >= (files := {entry.file for entry in entries}):  # pages that repeat would never end
+        files = {entry.file for entry in entries}
+        if files <= seen:  # pages that repeat would never end
             return
         seen |= files
         yield from entries
@@ -157,9 +159,9 @@ def _entry(result: dict[str, Any]) -> Entry:
 
 def _save(entry: Entry, folder: Path) -> None:
     try:
-        content = fetch_patiently(entry.url, MAX_BYTES)
+        content = fetch(entry.url, MAX_BYTES)
         _check_picture(content)
-    except FAILURES as error:
+    except (OSError, ValueError) as error:
         raise ConnectionError(
             f"Could not download {entry.file} ({error}). "
             "Check the network and call download_isic again: it goes on where it stopped."
