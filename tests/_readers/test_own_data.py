@@ -62,6 +62,12 @@ def test_a_photograph_is_set_upright(orientation, suffix, tmp_path):
     assert (read_photo(path, size)[0] > 0.5).tolist() == (np.asarray(upright)[8::16, 8::16, 0] > 127).tolist()
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_a_picture_with_damaged_exif_data_is_read_as_it_is_stored(suffix, tmp_path):
+    PICTURE.save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0not what a camera writes")
+    assert (read_photo(tmp_path / f"a.{suffix}", (32, 48))[0] > 0.5).tolist() == (GREY > 0).tolist()
+
+
 def test_a_broken_or_huge_picture_is_named(tmp_path):
     Image.effect_noise((64, 64), 50).save(path := tmp_path / "a.jpg")
     whole = path.read_bytes()
@@ -164,6 +170,9 @@ def test_a_test_set_is_matched_by_class_name():
     test = Pets(4)
     test.classes = ("dog", "cat")
     assert from_dataset(Pets(), test).test.y.tolist() == [1, 0, 1, 0]
+    test.classes = ("dog", "fox")
+    with pytest.raises(ValueError, match=r"lacks: \['fox'\]"):
+        from_dataset(Pets(), test)
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,10 @@ from xilkit._util.randomness import generator
 from xilkit.task import Split, Task
 
 CHANNELS = (1, 3, 4)
-OVERSHOOT = 0.25
+OVERSHOOT = 0.25  # how far resizing may push a pixel out of its range, as a share of that range
 
 
-def channels_first(x: Any, layout: str | None = None, what: str = "x") -> np.ndarray:
+def channels_first(x: Any, layout: str | None, what: str) -> np.ndarray:
     """NHW, NHWC or NCHW -> a view (N, C, H, W). Nothing is read, if the array is mapped from a file."""
     try:
         array = as_numpy(x)
@@ -35,20 +35,12 @@ def channels_first(x: Any, layout: str | None = None, what: str = "x") -> np.nda
         )
     if array.ndim == 3:
         return array[:, None]
-    channels_last = one_of("layout", layout or _layout(array.shape, what), ["NCHW", "NHWC"]) == "NHWC"
-    return array.transpose(0, 3, 1, 2) if channels_last else array
-
-
-def as_images(x: Any, layout: str | None = None, what: str = "x") -> Tensor:
-    """NHW, NHWC or NCHW, of any number type -> (N, C, H, W), with the values as they were."""
-    return torch.from_numpy(np.array(channels_first(x, layout, what), dtype=np.float32, order="C"))
-
-
-def _layout(shape: tuple[int, ...], what: str) -> str:
-    first, last = shape[1] in CHANNELS, shape[3] in CHANNELS
-    if first == last:
-        raise ValueError(f"Which axis of {what}, {shape}, has the channels? Pass layout='NCHW' or 'NHWC'.")
-    return "NCHW" if first else "NHWC"
+    if not layout:
+        first, last = array.shape[1] in CHANNELS, array.shape[3] in CHANNELS
+        if first == last:
+            raise ValueError(f"Which axis of {what}, {array.shape}, has the channels? Pass layout='NCHW' or 'NHWC'.")
+        layout = "NCHW" if first else "NHWC"
+    return array if one_of("layout", layout, ["NCHW", "NHWC"]) == "NCHW" else array.transpose(0, 3, 1, 2)
 
 
 def white_of(arrays: Sequence[np.ndarray], what: str) -> float:
@@ -110,7 +102,7 @@ def as_labels(y: Any, count: int, what: str) -> list[Any]:
         raise ValueError(f"{what} must have one label for each of {count} images, but has shape {array.shape}.")
     labels = array.tolist()
     for row, label in enumerate(labels):
-        if not isinstance(label, str | bytes | int | float) or label != label:
+        if not isinstance(label, str | bytes | int | float) or label != label:  # NaN is unequal to itself
             raise ValueError(f"{what} has no label in row {row}.")
         if isinstance(label, float) and not label.is_integer():
             raise ValueError(f"{what} has {label} in row {row}, which is not a class.")
@@ -131,6 +123,21 @@ def plain_label(label: str | bytes | float) -> int | str:
 def in_order(labels: Iterable[int | str]) -> list[int | str]:
     """The different labels: numbers by value, then words."""
     return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+
+
+def numbered(
+    labels: list[Any], test_labels: list[Any], names: dict[Any, str]
+) -> tuple[tuple[str, ...], Tensor, Tensor]:
+    """The classes' names, and the class numbers of both sets. A label that is not in `names` is its own name."""
+    number_of = {label: index for index, label in enumerate(in_order(labels))}
+    classes = tuple(names.get(label, str(label)) for label in number_of)
+    if len(classes) < 2:
+        raise ValueError(f"The training set has only the class {classes[0]!r}; a task needs at least two.")
+    unseen = sorted(str(label) for label in set(test_labels) if label not in number_of)
+    if unseen:
+        raise ValueError(f"The test set has classes that the training set lacks: {unseen[:10]}.")
+    y = torch.tensor([number_of[label] for label in labels])
+    return classes, y, torch.tensor([number_of[label] for label in test_labels])
 
 
 def from_arrays(
@@ -156,17 +163,10 @@ def from_arrays(
         raise ValueError(f"Training images are {tuple(train.shape[1:])}, test images {tuple(test.shape[1:])}.")
 
     labels, test_labels = as_labels(y_train, len(train), "y_train"), as_labels(y_test, len(test), "y_test")
-    classes = in_order(labels)
-    if len(classes) < 2:
-        raise ValueError(f"y_train has only the class {classes[0]!r}; a task needs at least two.")
-    if unseen := set(test_labels) - set(classes):
-        raise ValueError(f"y_test has classes that y_train lacks: {sorted(map(str, unseen))[:10]}.")
-    number_of = {label: index for index, label in enumerate(classes)}
-    y, test_y = (torch.tensor([number_of[label] for label in part]) for part in (labels, test_labels))
+    classes, y, test_y = numbered(labels, test_labels, names={})
 
     whole = Split(train, y)
-    held = round(number("validation", validation, most=0.5) * len(y))
+    held_out = round(number("validation", validation, most=0.5) * len(y))
     order = torch.randperm(len(y), generator=generator(seed, "validation"))
-    kept = whole[order[held:].sort().values] if held else whole
-    splits = kept, whole[order[:held]], Split(test, test_y)
-    return Task(name, tuple(map(str, classes)), *splits, identity=sampled_identity(kept))
+    rest = whole[order[held_out:].sort().values] if held_out else whole
+    return Task(name, classes, rest, whole[order[:held_out]], Split(test, test_y), identity=sampled_identity(rest))

@@ -13,7 +13,7 @@ from typing import cast
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from xilkit._util import lazy_images
@@ -32,15 +32,7 @@ FORMATS = ["JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF
 OTHER_PICTURES = {".heic", ".heif", ".avif", ".jxl", ".psd", ".svg", ".dcm", ".exr", ".tga"}
 OTHER_PICTURES |= {".raw", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef", ".srw"}
 JUNK = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
-TURNS = {  # EXIF orientation -> what sets the picture upright; from 5 on, the sides swap
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _warnings_in_use = threading.Lock()
 
 Size = tuple[int, int]
@@ -119,7 +111,7 @@ def _orientation(picture: Image.Image) -> int:
         value = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)  # PNG's own method decodes the pixels
     except (SyntaxError, ValueError):  # viewers show a picture with damaged EXIF data as it is stored
         return 1
-    return int(value) if value is not None and value in TURNS else 1
+    return int(value) if value is not None and value in range(1, 9) else 1
 
 
 def upright_size(path: PathLike) -> Size:
@@ -128,7 +120,7 @@ def upright_size(path: PathLike) -> Size:
         width, height = picture.size
         if picture.format == "TIFF":  # some versions of Pillow have swapped its sides already
             width, height = (picture.getexif()[tag] for tag in (ExifTags.Base.ImageWidth, ExifTags.Base.ImageLength))
-    return (width, height) if orientation >= 5 else (height, width)
+    return (width, height) if orientation in SIDEWAYS else (height, width)
 
 
 def read_photo(path: PathLike, size: Size) -> Tensor:
@@ -138,11 +130,13 @@ def read_photo(path: PathLike, size: Size) -> Tensor:
         if picture.format == "TIFF":  # Pillow turns it while loading
             picture.load()
             orientation = 1
-        stored = (height, width) if orientation >= 5 else (width, height)
+        stored = (height, width) if orientation in SIDEWAYS else (width, height)
         draft = picture.draft(None, (2 * stored[0], 2 * stored[1]))  # a JPEG can be decoded at down to 1/8 size
         small = as_rgb(picture).resize(stored, Image.Resampling.BILINEAR, box=draft[1] if draft else None)
-    if orientation in TURNS:
-        small = small.transpose(TURNS[orientation])
+    # Turning the small copy is quicker. It gets only the orientation, since other EXIF data may be damaged.
+    small.info.clear()
+    small.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(small, in_place=True)
     return torch.from_numpy(np.asarray(small).transpose(2, 0, 1).astype(np.float32, order="C") / 255)
 
 
@@ -150,7 +144,9 @@ def as_rgb(picture: Image.Image) -> Image.Image:
     """Any mode -> 8-bit RGB, with white behind whatever is transparent."""
     if picture.mode.startswith(("I", "F")):  # 16 or 32 bits, which converting would clip
         values = np.asarray(picture, dtype=np.float32)
-        white = 65535 if picture.mode != "F" else 1 if values.max() <= 1 else 255
+        white = 65535
+        if picture.mode == "F":
+            white = 1 if values.max() <= 1 else 255
         if not 0 <= values.min() <= values.max() <= white:
             raise ValueError(f"its values run from {values.min():g} to {values.max():g}, not from 0 to {white}")
         picture = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
@@ -161,7 +157,8 @@ def as_rgb(picture: Image.Image) -> Image.Image:
 
 def spread(count: int, most: int = SAMPLE) -> list[int]:
     """At most `most` evenly spaced rows, since a set may be sorted by class."""
-    return [step * count // min(count, most) for step in range(min(count, most))]
+    steps = min(count, most)
+    return [step * count // steps for step in range(steps)]
 
 
 def usual_size(paths: Sequence[PathLike], size: int | Size | None) -> Size:
@@ -182,7 +179,9 @@ def fitting_size(sizes: Sequence[Size], size: int | Size | None) -> Size:
         size = min(USUAL_SIDE, statistics.median_low(map(max, sizes)))
     longer = whole_number("size", size, 1, MAX_SIDE)
     ratio = statistics.median_low(height / width for height, width in sizes)
-    return (longer, max(1, round(longer / ratio))) if ratio > 1 else (max(1, round(longer * ratio)), longer)
+    if ratio > 1:
+        return longer, max(1, round(longer / ratio))
+    return max(1, round(longer * ratio)), longer
 
 
 def load_photos(paths: Sequence[PathLike], size: Size, lazy: bool | None = None) -> Tensor:
@@ -204,7 +203,8 @@ def loaded(images: lazy_images.LazyImages, lazy: bool | None, *, slow: bool = Fa
         )
     whole = torch.empty(images.shape)
     with ThreadPoolExecutor(threads) as pool:
-        for place, image in enumerate((pool.map if threads > 1 else map)(images.read, images.rows.tolist())):
+        map_rows = pool.map if threads > 1 else map  # a user's Dataset may work only in the thread that made it
+        for place, image in enumerate(map_rows(images.read, images.rows.tolist())):
             whole.numpy()[place] = image.numpy()  # PyTorch would start threads of its own for each copy
     return whole
 

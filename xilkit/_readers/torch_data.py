@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset, TensorDataset
 
-from xilkit._readers.arrays import CHANNELS, as_labels, channels_first, in_order, sampled_identity, scaled, white_of
+from xilkit._readers.arrays import CHANNELS, as_labels, channels_first, numbered, sampled_identity, scaled, white_of
 from xilkit._readers.photos import PATIENCE, Size, as_rgb, fitting_size, loaded, spread
 from xilkit._readers.splits import stratified
 from xilkit._util import lazy_images
@@ -48,17 +48,17 @@ def from_dataset(
     with _own_randomness(seed):
         source = Source.open(train, "train")
         other = None if test is None else Source.open(test, "test")
-        classes, y, test_y = _numbered(source, other)
-        shapes = [image.shape for image in source.sample]
-        grey = all(len(image) == 1 for each in (source, other) if each for image in each.sample)
-        shape = (1 if grey else 3, *fitting_size([(height, width) for _, height, width in shapes], size))
+        classes, y, test_y = numbered(source.labels, _test_labels(source, other), source.class_names)
+        sample = source.sample + other.sample if other else source.sample
+        channels = 1 if all(len(image) == 1 for image in sample) else 3
+        shape = (channels, *fitting_size([image.shape[1:] for image in source.sample], size))
 
         names = [str(row) for row in range(len(y))]
-        rows = stratified(names, y, validation, 0 if other else test_share, seed)
-        whole = Split(source.images(shape, lazy), torch.tensor(y))
-        tested = Split(other.images(shape, lazy), torch.tensor(test_y)) if other else whole[rows[2]]
-        kept = whole[rows[0]]
-        return Task(name, classes, kept, whole[rows[1]], tested, identity=sampled_identity(kept))
+        train_rows, val_rows, test_rows = stratified(names, y.tolist(), validation, 0 if other else test_share, seed)
+        whole = Split(source.images(shape, lazy), y)
+        test_split = Split(other.images(shape, lazy), test_y) if other else whole[test_rows]
+        train_split = whole[train_rows]
+        return Task(name, classes, train_split, whole[val_rows], test_split, identity=sampled_identity(train_split))
 
 
 @contextmanager
@@ -83,7 +83,7 @@ class Source:
     what: str
     sample: list[np.ndarray]
     labels: list[Any]
-    class_names: list[str]
+    class_names: dict[Any, str]  # of each label; empty if the set does not name them all
     slow: bool
 
     @classmethod
@@ -92,28 +92,29 @@ class Source:
             raise ValueError(f"{what} is a DataLoader. Pass its .dataset instead.")
         if isinstance(data, str | Mapping) or not (hasattr(data, "__getitem__") or hasattr(data, "__iter__")):
             raise ValueError(f"{what} must be a Dataset of (image, label) pairs, not a {type(data).__name__}.")
-        class_names = _class_names(data)
+        names = _class_names(data)
         if isinstance(data, IterableDataset) or not (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
             data = _collected(data, what)
         if not len(data):
             raise ValueError(f"{what} is empty.")
-        rows, sample, seen, sample_bytes = spread(len(data), SAMPLE), [], [], 0
+        rows, sample, seen = spread(len(data), SAMPLE), [], []
         for row in rows:
-            image, label = _pair(data[row], what)
-            array = _as_array(image, what)
-            if not np.array_equal(array, _as_array(_pair(data[row], what)[0], what), equal_nan=True):
+            image, label = _example(data[row], what)
+            if not np.array_equal(image, _example(data[row], what)[0], equal_nan=True):
                 raise ValueError(
                     f"{what} gives another image each time item {row} is read, so masks would not line up with it. "
                     "Leave out random transforms, such as RandomCrop and RandomHorizontalFlip."
                 )
-            sample.append(array)
+            sample.append(image)
             seen.append(label)
-            sample_bytes += array.nbytes
-        seconds = len(data) * (1e-4 + 1e-8 * sample_bytes / len(rows))  # a rough guess at reading it all
+        bytes_each = np.mean([image.nbytes for image in sample])
+        seconds = len(data) * (1e-4 + 1e-8 * float(bytes_each))  # a rough guess at reading it all
         labels = _stored_labels(data) if seconds > 0.5 else None
         if labels is None or len(labels) != len(data) or not _agree([labels[row] for row in rows], seen):
             labels = [_pair(data[row], what)[1] for row in range(len(data))]
-        return cls(data, what, sample, as_labels(_stacked(labels), len(data), what), class_names, seconds > PATIENCE)
+        labels = as_labels(_stacked(labels), len(data), what)
+        named = len(set(names)) == len(names) and set(labels) <= set(range(len(names)))
+        return cls(data, what, sample, labels, dict(enumerate(names)) if named else {}, seconds > PATIENCE)
 
     def images(self, shape: tuple[int, int, int], lazy: bool | None) -> Tensor:
         """float32 (N, C, H, W)"""
@@ -125,9 +126,9 @@ class Source:
 
 def _read_row(data: Any, what: str, shape: tuple[int, int, int], whites: dict[np.dtype, float], row: int) -> Tensor:
     """float32 (C, H, W)"""
-    array = _as_array(_pair(data[row], what)[0], what)
+    array, _ = _example(data[row], what)
     image = scaled(array, whites.get(array.dtype, 255 if array.dtype == np.uint8 else 1), f"Image {row} of {what}")
-    if len(image) == 4:
+    if len(image) == 4:  # white goes behind whatever is transparent
         image = image[:3] * image[3] + 1 - image[3]
     if len(image) > shape[0]:
         raise ValueError(f"Image {row} of {what} is in colour, unlike the others. Convert all to RGB, or all to grey.")
@@ -140,9 +141,9 @@ def _collected(data: Any, what: str) -> list[tuple[np.ndarray, Any]]:
     """The items of a set that can only be read from start to end."""
     items, total = [], 0
     for item in data:
-        image, label = _pair(item, what)
-        items.append((_as_array(image, what).copy(), label))
-        total += items[-1][0].nbytes
+        image, label = _example(item, what)
+        items.append((image.copy(), label))
+        total += image.nbytes
         if len(items) > MAX_STREAMED or total > lazy_images.IN_MEMORY:
             raise ValueError(
                 f"{what} can only be iterated, and is past the limit for that: {MAX_STREAMED:,} images or "
@@ -154,26 +155,27 @@ def _collected(data: Any, what: str) -> list[tuple[np.ndarray, Any]]:
 
 def _pair(item: Any, what: str) -> tuple[Any, Any]:
     if isinstance(item, Mapping):
-        image, label = (next((key for key in keys if key in item), None) for keys in (IMAGE_KEYS, LABEL_KEYS))
-        if image is None or label is None:
+        images = [key for key in IMAGE_KEYS if key in item]
+        labels = [key for key in LABEL_KEYS if key in item]
+        if not images or not labels:
             raise ValueError(f"The items of {what} need the keys 'image' and 'label', but have {list(item)}.")
-        return item[image], item[label]
+        return item[images[0]], item[labels[0]]
     if not isinstance(item, tuple | list) or len(item) < 2:
         raise ValueError(f"The items of {what} must be (image, label) pairs, but one is a {type(item).__name__}.")
     return item[0], item[1]
 
 
-def _as_array(image: Any, what: str) -> np.ndarray:
-    """(C, H, W), with the values as they were."""
+def _example(item: Any, what: str) -> tuple[np.ndarray, Any]:
+    """An item's image as (C, H, W), with the values as they were, and its label."""
+    image, label = _pair(item, what)
     if isinstance(image, Image.Image):
         rgb = as_rgb(ImageOps.exif_transpose(image))
         image = rgb.getchannel(0) if Image.getmodebase(image.mode) == "L" and image.mode != "P" else rgb
     array = as_numpy(image)
-    if array.ndim != 3:
-        return channels_first(array[None], None, what)[0]
-    if array.shape[0] not in CHANNELS and array.shape[2] not in CHANNELS:
+    if array.ndim == 3 and array.shape[0] not in CHANNELS and array.shape[2] not in CHANNELS:
         raise ValueError(f"An image of {what} has the shape {array.shape}, but must have 1, 3 or 4 channels.")
-    return channels_first(array[None], "NCHW" if array.shape[0] in CHANNELS else "NHWC", what)[0]
+    layout = "NHWC" if array.ndim == 3 and array.shape[0] not in CHANNELS else "NCHW"
+    return channels_first(array[None], layout, what)[0], label
 
 
 def _stored_labels(data: Any) -> list[Any] | None:
@@ -186,10 +188,12 @@ def _stored_labels(data: Any) -> list[Any] | None:
         return None if None in parts else [label for part in parts for label in part or []]
     if isinstance(data, TensorDataset):
         return data.tensors[1].tolist()
-    stored = (getattr(data, name, None) for name in ("targets", "labels", "_labels"))
-    labels = next((as_numpy(each).tolist() for each in stored if isinstance(each, list | np.ndarray | Tensor)), None)
-    transform = getattr(data, "target_transform", None)
-    return [transform(label) for label in labels] if transform and labels else labels
+    for name in ("targets", "labels", "_labels"):
+        stored = getattr(data, name, None)
+        if isinstance(stored, list | np.ndarray | Tensor):
+            labels, transform = as_numpy(stored).tolist(), getattr(data, "target_transform", None)
+            return [transform(label) for label in labels] if transform else labels
+    return None
 
 
 def _stacked(labels: Sequence[Any]) -> np.ndarray:
@@ -214,24 +218,12 @@ def _class_names(data: Any) -> list[str]:
     return [str(name) for name in names]
 
 
-def _numbered(train: Source, test: Source | None) -> tuple[tuple[str, ...], list[int], list[int]]:
-    """The classes' names, and the class numbers of the two sets."""
-
-    def names_of(source: Source) -> dict[Any, str]:
-        labels, names = in_order(source.labels), source.class_names
-        named = len(set(names)) == len(names) and all(label in range(len(names)) for label in labels)
-        return {label: names[int(label)] for label in labels} if named else {}
-
-    labels, names = in_order(train.labels), names_of(train)
-    classes = tuple(names.get(label, str(label)) for label in labels)
-    if len(classes) < 2:
-        raise ValueError(f"train has only the class {classes[0]!r}; a task needs at least two.")
-    number_of: dict[Any, int] = {label: index for index, label in enumerate(labels)}
-    y, test_labels = [number_of[label] for label in train.labels], test.labels if test else []
-    # An ImageFolder that lacks a class numbers the others differently, so names count for more than numbers.
-    if names and test and (test_names := names_of(test)):
-        number_of = {name: index for index, name in enumerate(classes)}
-        test_labels = [test_names[label] for label in test_labels]
-    if unseen := set(test_labels) - set(number_of):
-        raise ValueError(f"test has classes that train lacks: {sorted(map(str, unseen))[:10]}.")
-    return classes, y, [number_of[label] for label in test_labels]
+def _test_labels(train: Source, test: Source | None) -> list[Any]:
+    """An ImageFolder that lacks a class numbers the others differently, so names count for more than numbers."""
+    if test is None:
+        return []
+    if not (train.class_names and test.class_names):
+        return test.labels
+    label_of = {train.class_names[label]: label for label in train.labels}
+    test_names = [test.class_names[label] for label in test.labels]
+    return [label_of.get(name, name) for name in test_names]
