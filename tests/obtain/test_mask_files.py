@@ -11,8 +11,10 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from hypothesis.strategies import integers
 from PIL import Image, PngImagePlugin
+from pycocotools.mask import encode
 
 import xilkit as xk
+from xilkit._readers.annotations import read_drawings
 from xilkit._readers.masks import resize_mask
 from xilkit._readers.photos import read_photo
 from xilkit.obtain import oracle
@@ -308,12 +310,22 @@ def test_coco_annotations_cover_the_right_pixels(task, annotations, expected):
     assert masks(read_masks(task, coco(*annotations))) == {(3, "wrong"): expected.tolist()}
 
 
+@given(arrays(bool, (30, 40)))
+def test_run_lengths_from_pycocotools_give_their_mask(mask):
+    counts = encode(np.asfortranarray(mask, np.uint8))["counts"].decode()
+    drawing = read_drawings(Path(coco(runs(counts))))[0]
+    assert drawing.paint(drawing.shapes, mask.shape).tolist() == mask.tolist()
+
+
 @pytest.mark.parametrize(
     ("annotation", "message"),
     [
         (runs([5, 10**12]), "add up to 40×30"),
         (runs([0, 1200], (40, 30)), "Its mask is 30×40"),
         (runs("o" * 99), "damaged"),
+        (runs("o16h0N"), "add up to 40×30"),
+        (runs("o16h0NgQ"), "add up to 40×30"),
+        (runs(""), "add up to 40×30"),
         ({"segmentation": [[1, 2, 3]]}, "3 or more points"),
         ({"bbox": [0, 0, np.inf, 1]}, "100,000"),
         ({"bbox": [0.1, 0.1, 0.5, 0.5]}, "fractions"),

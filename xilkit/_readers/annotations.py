@@ -54,10 +54,12 @@ class Drawing:
 
     def paint(self, shapes: Sequence[Shape], size: tuple[int, int]) -> np.ndarray:
         """bool (H, W): the pixels in any of these shapes."""
-        canvas = Image.new("1", _size(*size)[::-1])
+        height, width = _size(*size)
+        canvas = Image.new("1", (width, height))
+        paint_shape = _paint_coco if self.coco else _paint_labelme
         for shape in shapes:
             with _blaming(f"{self.file}, {shape.where}"):
-                (_paint_coco if self.coco else _paint_labelme)(canvas, shape.record)
+                paint_shape(canvas, shape.record)
         return np.asarray(canvas.convert("L")) > 0
 
 
@@ -145,9 +147,11 @@ def _embedded(text: str) -> Image.Image:
 
 def _paint_labelme(canvas: Image.Image, shape: dict[str, Any]) -> None:
     form = one_of("shape_type", shape.get("shape_type") or "polygon", POINTS)
-    points, (fewest, most), pen = _numbers(shape["points"]), POINTS[form], ImageDraw.Draw(canvas)
+    points, pen = _numbers(shape["points"]), ImageDraw.Draw(canvas)
+    fewest, most = POINTS[form]
     if points.shape[1:] != (2,) or not fewest <= len(points) <= most:
-        raise ValueError(f"A {form} needs {fewest}{' or more' * (most > fewest)} points, each [x, y]. Draw it again.")
+        needed = f"{fewest} or more" if most > fewest else fewest
+        raise ValueError(f"A {form} needs {needed} points, each [x, y]. Draw it again.")
     if form != "circle":
         _check_inside(canvas, points)
     if form == "rectangle":
@@ -162,13 +166,10 @@ def _paint_labelme(canvas: Image.Image, shape: dict[str, Any]) -> None:
         pen.line(points.ravel().tolist(), fill=1, width=STROKE)
     elif form == "mask":  # a small picture, placed at the first corner of its box
         with _embedded(shape["mask"]) as picture:
-            _stamp(canvas, np.asarray(picture.convert("L")) > 0, *points.min(axis=0))
+            left, top = points.min(axis=0)
+            canvas.paste(1, (int(left), int(top)), Image.fromarray(np.asarray(picture.convert("L")) > 0))
     else:
         pen.polygon(points.ravel().tolist(), fill=1, outline=1)
-
-
-def _stamp(canvas: Image.Image, patch: np.ndarray, left: float, top: float) -> None:
-    canvas.paste(1, (int(left), int(top)), Image.fromarray(patch))
 
 
 def _coco(path: Path, content: dict[str, Any]) -> list[Drawing]:
@@ -198,7 +199,9 @@ def _paint_coco(canvas: Image.Image, annotation: dict[str, Any]) -> None:
             raise ValueError("Without a segmentation, it needs a bbox [x, y, width, height].")
         x, y, width, height = box
         outlines = [[x, y, x + width, y, x + width, y + height, x, y + height]]
-    for outline in outlines if isinstance(outlines[0], list) else [outlines]:
+    elif not isinstance(outlines[0], list):  # a single polygon
+        outlines = [outlines]
+    for outline in outlines:
         numbers = _numbers(outline)
         if numbers.size < 6 or numbers.size % 2:
             raise ValueError("A polygon needs x and y for each of 3 or more points.")
@@ -212,18 +215,24 @@ def _paint_coco(canvas: Image.Image, annotation: dict[str, Any]) -> None:
 
 
 def _paint_runs(canvas: Image.Image, code: dict[str, Any]) -> None:
-    """Run-length coding: how many pixels are off, on, off and so on, down each column in turn."""
+    """Run-length coding: how many pixels are off, on, off and so on, down each column in turn.
+
+    pycocotools does not check the sum, and fills the rest of a mask that is cut short with whatever was in memory.
+    """
     height, width = _size(*code["size"])
     if (width, height) != canvas.size:
         raise ValueError(f"Its mask is {width}×{height}, but its image is {canvas.width}×{canvas.height}.")
     runs = np.array(_unpack(code["counts"]) if isinstance(code["counts"], str) else code["counts"], dtype=float)
     if runs.ndim != 1 or not (runs >= 0).all() or runs.sum() != height * width or (runs % 1).any():
         raise ValueError(f"Its counts must be whole numbers that add up to {width}×{height}. Export it again.")
-    runs = runs[: len(runs) // 2 * 2].astype(int)
-    if runs[1::2].any():
-        left, runs[0] = divmod(runs[0], height)  # only the columns that it spans are made
-        pixels = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
-        _stamp(canvas, np.pad(pixels, (0, -len(pixels) % height)).reshape(-1, height).T, left, 0)
+    runs = runs.astype(int)
+    is_on = np.arange(len(runs)) % 2 == 1
+    # Only the columns that the shape spans are made: whole ones come off the first run, and off the last if it is off.
+    left, runs[0] = divmod(int(runs[0]), height)
+    if not is_on[-1]:
+        runs[-1] %= height
+    columns = np.repeat(is_on, runs).reshape(-1, height)
+    canvas.paste(1, (left, 0), Image.fromarray(columns.T))
 
 
 def _unpack(text: str) -> list[int]:
@@ -236,7 +245,10 @@ def _unpack(text: str) -> list[int]:
             raise ValueError("Its compressed counts are damaged. Export it again.")
         value, bits = value + (digit << bits), bits + 5
         if not goes_on:
-            signed = value - (1 << bits) if digit >= 16 else value
-            runs.append(signed + (runs[-2] if len(runs) > 2 else 0))  # from the fourth on, differences are stored
+            if digit >= 16:  # the highest bit is the sign
+                value -= 1 << bits
+            if len(runs) > 2:  # from the fourth on, differences are stored
+                value += runs[-2]
+            runs.append(value)
             value = bits = 0
     return runs

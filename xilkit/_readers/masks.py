@@ -23,17 +23,17 @@ def read_mask(path: PathLike, ink: str | None = None) -> Tensor:
     if ink is not None:
         one_of("ink", ink, ["dark", "light"])
     path = Path(path).expanduser()
-    too_large = f"{path} is too large: a mask may have at most {MAX_PIXELS:,} pixels."
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(path, formats=FORMATS) as picture:
-                if picture.width * picture.height > MAX_PIXELS:
-                    raise ValueError(too_large)
-                lossy, ink = picture.format in ("JPEG", "MPO", "WEBP"), ink or picture.info.get("ink")
-                return torch.from_numpy(marked_pixels(ImageOps.exif_transpose(picture), ink, str(path), lossy))[None]
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=FORMATS) as picture,
+        ):
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            lossy, ink = picture.format in ("JPEG", "MPO", "WEBP"), ink or picture.info.get("ink")
+            return torch.from_numpy(marked_pixels(ImageOps.exif_transpose(picture), ink, str(path), lossy))[None]
     except Image.DecompressionBombError:
-        raise ValueError(too_large) from None
+        raise ValueError(f"{path} is too large: a mask may have at most {MAX_PIXELS:,} pixels.") from None
     except FileNotFoundError:
         raise FileNotFoundError(f"There is no mask file {path}.") from None
     except (OSError, SyntaxError) as error:
@@ -94,6 +94,7 @@ def marked_pixels(picture: Image.Image, ink: str | None = "light", name: str = "
 
 
 def _strong(values: np.ndarray, lossy: bool) -> np.ndarray:
+    """bool (H, W): the values that count as ink, and not as background."""
     if values.dtype == np.uint8:  # counting is much quicker than sorting a photograph's pixels
         levels = np.flatnonzero(Image.fromarray(values).histogram()).astype(float)
     else:

@@ -37,7 +37,8 @@ class PictureNames:
             self.exact.setdefault(name, index)
             for key in (folded(name), folded(stem_of(name))):
                 self.whole[key].add(name)
-                while key := key.partition("/")[2]:
+                while "/" in key:
+                    key = key.partition("/")[2]
                     self.tails[key].add(name)
 
     def has(self, stem: str) -> bool:
@@ -51,8 +52,7 @@ class PictureNames:
         """The index of the training picture that is meant, or None for a validation or test picture."""
         if self.task.train.names is None:
             name = re.sub(r"\b0+(?=\d)", "", name)
-        spellings = [name, stem_of(name)] if suffixed else [name, ENDING.sub("", name)]
-        matches = next(filter(None, map(self._matches, spellings)), [])
+        matches = self._matches(name) or self._matches(stem_of(name) if suffixed else ENDING.sub("", name))
         if not matches:
             raise ValueError(
                 f"{where} matches no picture of the task, whose names are such as {self.names[0]!r}. "
@@ -70,10 +70,10 @@ class PictureNames:
         """The pictures that share the longest end of the path."""
         parts = name.split("/")
         for start in range(len(parts)):
-            tail, above = "/".join(parts[start:]), folded(parts[start - 1]) if start else ""
-            names = (
-                {tail} if tail in self.exact else self.whole.get(folded(tail)) or self.tails.get(folded(tail), set())
-            )
+            tail = "/".join(parts[start:])
+            above = folded(parts[start - 1]) if start else ""
+            alike = self.whole.get(folded(tail)) or self.tails.get(folded(tail), set())
+            names = {tail} if tail in self.exact else alike
             if above in self.folders:  # dogs/7 is not cats/7
                 names = {each for each in names if above in folded(each).split("/")[:-1]}
             if names:
@@ -87,7 +87,8 @@ class PictureNames:
         return upright_size(self.task.folder / self.names[index])
 
     def check_size(self, index: int, size: tuple[int, ...], where: object) -> None:
-        (height, width), (full_height, full_width) = size, self.size(index)
+        height, width = size
+        full_height, full_width = self.size(index)
 
         def fits(height: int, width: int) -> bool:  # resizing may have rounded a side
             return abs(height * full_width - width * full_height) <= max(full_height, full_width)

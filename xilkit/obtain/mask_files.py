@@ -58,18 +58,20 @@ def write_masks(feedback: Feedback, folder: PathLike) -> Path:
     written = []
     for index, correction in feedback.items():
         for kind in KINDS:
-            if (tensor := getattr(correction, kind)) is not None:
-                mask, size = tensor[0].cpu().numpy(), pictures.size(index)
-                note = {"simulated": correction.simulated, "certainty": correction.certainty, "shape": mask.shape}
-                note["bits"] = base64.b64encode(np.packbits(mask).tobytes()).decode()  # a smaller picture loses some
-                if task.train.names is None:  # an index means nothing for other images
-                    note |= {"task": task.name, "fingerprint": task.fingerprint}
-                written.append(folder / kind / f"{pictures.mask_name(index)}.png")
-                large = resize_mask(mask, size) if size[0] * size[1] <= MAX_PIXELS else mask
-                write_mask(large, written[-1], json.dumps(note))
+            if getattr(correction, kind) is None:
+                continue
+            mask, size = getattr(correction, kind)[0].cpu().numpy(), pictures.size(index)
+            note = {"simulated": correction.simulated, "certainty": correction.certainty, "shape": mask.shape}
+            note["bits"] = base64.b64encode(np.packbits(mask).tobytes()).decode()  # a smaller picture loses some
+            if task.train.names is None:  # an index means nothing for other images
+                note |= {"task": task.name, "fingerprint": task.fingerprint}
+            file = folder / kind / f"{pictures.mask_name(index)}.png"
+            write_mask(resize_mask(mask, size) if size[0] * size[1] <= MAX_PIXELS else mask, file, json.dumps(note))
+            written.append(file)
     alike = {folded(str(file)): file for file in written}
     for file in set(earlier) - set(written):
-        if not ((new := alike.get(folded(str(file)))) and new.samefile(file)):  # some disks ignore letter case
+        twin = alike.get(folded(str(file)))
+        if twin is None or not twin.samefile(file):  # some disks ignore letter case
             file.unlink()
     for kind in KINDS:
         (folder / kind).mkdir(parents=True, exist_ok=True)
@@ -115,7 +117,8 @@ def read_masks(
             passed_over += 1
             continue
         before = feedback.get(index)
-        if (earlier := getattr(before, meant, None)) is not None:
+        earlier = getattr(before, meant, None)
+        if earlier is not None:
             mask = earlier[0].numpy() | mask
         said: dict[str, Any] = {meant: mask, "certainty": note.get("certainty")}
         feedback.add(index, **said)
@@ -128,8 +131,10 @@ def read_masks(
 
 
 def _json_files(path: Path) -> list[Path]:
-    below = (file for file in path.rglob("*") if not any(p.startswith(JUNK) for p in file.relative_to(path).parts))
-    return sorted(file for file in ([path] if path.is_file() else below) if file.suffix.lower() == ".json")
+    if path.is_file():
+        return [path] if path.suffix.lower() == ".json" else []
+    files = sorted(path.rglob("*.[jJ][sS][oO][nN]"))
+    return [file for file in files if not any(part.startswith(JUNK) for part in file.relative_to(path).parts)]
 
 
 def _from_pictures(pictures: PictureNames, path: Path, kind: str | None, ink: str | None) -> Iterator[Found]:
@@ -166,19 +171,23 @@ def _read_picture(file: Path, ink: str | None = None) -> tuple[np.ndarray, dict[
     except (ValueError, KeyError, TypeError):
         return read_mask(file, ink)[0].numpy(), {}
     mask = read_mask(file)[0].numpy()
-    return mask, note | ({"exact": exact} if np.array_equal(resize_mask(exact, mask.shape), mask) else {})
+    if np.array_equal(resize_mask(exact, mask.shape), mask):
+        note["exact"] = exact
+    return mask, note
 
 
 def _from_drawings(pictures: PictureNames, drawings: list[Drawing], meanings: dict[str, str]) -> Iterator[Found]:
     for drawing in drawings:
         for kind in KINDS:
-            if not (shapes := [shape for shape in drawing.shapes if meanings.get(_label(shape.label)) == kind]):
+            shapes = [shape for shape in drawing.shapes if meanings.get(_label(shape.label)) == kind]
+            if not shapes:
                 continue
             name = drawing.picture.replace("\\", "/")
             if not drawing.coco:  # LabelMe's paths start from the JSON file
                 name = posixpath.join(drawing.file.resolve().parent.as_posix(), name)
             where = f"{drawing.file} (for {drawing.picture})"
-            if (index := pictures.find(posixpath.normpath(name), where, suffixed=True)) is None:
+            index = pictures.find(posixpath.normpath(name), where, suffixed=True)
+            if index is None:
                 yield None, kind, None, {}
                 continue
             size = drawing.size or pictures.size(index)
@@ -197,7 +206,9 @@ def _meanings(path: Path, drawings: list[Drawing], kind: str | None, wrong: Labe
         return USUAL_LABELS | dict.fromkeys(others, kind or "wrong")
     meanings: dict[str, str] = {}
     for meant, labels in (("wrong", wrong), ("right", right)):
-        for label in [labels] if isinstance(labels, str) else labels or []:
+        if isinstance(labels, str):
+            labels = [labels]
+        for label in labels or []:
             if _label(label) not in found:
                 raise ValueError(f"Nothing in {path} has the label {label!r}. Labels found: {listed}.")
             if meanings.setdefault(_label(label), meant) != meant:
