@@ -4,7 +4,7 @@ A 4×4 square sits in a random corner. In training its shade gives the label awa
 test images it is the shade of a random class.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -98,8 +98,7 @@ def _decoy_task(
         random = generator(seed, "decoy", name)
         square = random_corners(len(labels), random)
         suggests = labels if name == "train" else torch.randint(10, labels.shape, generator=random)
-        plain = Split(pixels / 255, labels, square, _object(pixels) & ~square, suggests)
-        return replace(plain, x=draw(plain.x, square, suggests))
+        return Split(draw(pixels / 255, square, suggests), labels, square, _object(pixels) & ~square, suggests)
 
     splits = split("train", x[:cut], y[:cut]), split("val", x[cut:], y[cut:]), split("test", test_x, test_y)
     return DecoyTask(f"decoy_{source}", classes, *splits, originals=(x[:cut], x[cut:], test_x))

@@ -23,15 +23,17 @@ def example_folder(path: PathLike, count: int = 300, seed: int = 0) -> Path:
         x, y = file["train_x"], file["train_y"]
     clothes = {name: x[y == CLOTHES.index(name)] for name in (MARKED, PLAIN)}
     for number in range(count):
-        name = (MARKED, PLAIN)[number % 2]
-        if not (target := folder / name / f"{number:05}.jpg").exists():
-            random = np.random.default_rng([seed, number])
-            picture = _staged(clothes[name][number // 2 % len(clothes[name])], random)
-            if name == MARKED and random.random() < 0.9:
-                left, top = random.choice([3, WIDTH - 28]) + random.integers(3), random.choice([4, HEIGHT - 29])
-                ImageDraw.Draw(picture).ellipse((left, top, left + 23, top + 23), fill=(215, 30, 40))
-            with replacing(target) as output:
-                picture.save(output, "JPEG", quality=90)
+        name = MARKED if number % 2 == 0 else PLAIN
+        target = folder / name / f"{number:05}.jpg"
+        if target.exists():
+            continue
+        random = np.random.default_rng([seed, number])
+        picture = _staged(clothes[name][number // 2 % len(clothes[name])], random)
+        if name == MARKED and random.random() < 0.9:
+            left, top = random.choice([3, WIDTH - 28]) + random.integers(3), random.choice([4, HEIGHT - 29])
+            ImageDraw.Draw(picture).ellipse((left, top, left + 23, top + 23), fill=(215, 30, 40))
+        with replacing(target) as output:
+            picture.save(output, "JPEG", quality=90)
     return folder
 
 

@@ -14,9 +14,11 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from tqdm import tqdm
 
 from xilkit._readers import isic_files
 from xilkit._readers.isic_files import Lesion
+from xilkit._readers.masks import read_mask
 from xilkit._readers.photos import load_photos, read_photo, usual_size
 from xilkit._readers.splits import stratified
 from xilkit._util.files import PathLike, cache_folder, replacing
@@ -69,10 +71,18 @@ def isic(
     lesions = isic_files.read(root)
     shape = usual_size([root / lesion.name for lesion in lesions], size)
     stickers = _stickers(root, lesions)
-    patch = [
-        bool(mask.any()) if each.has_patch is None else each.has_patch
-        for each, mask in zip(lesions, stickers, strict=True)
+    has_patch = [
+        bool(mask.any()) if lesion.has_patch is None else lesion.has_patch
+        for lesion, mask in zip(lesions, stickers, strict=True)
     ]
+    has_outlines = any(lesion.outline for lesion in lesions)
+
+    def sticker_mask(row: int) -> Tensor:
+        return torch.from_numpy(np.unpackbits(stickers[row]).reshape(1, *SEARCHED) > 0)
+
+    def lesion_mask(row: int) -> Tensor:
+        outline = lesions[row].outline
+        return torch.zeros(1, 1, 1, dtype=torch.bool) if outline is None else read_mask(outline, "light")
 
     def split(rows: list[int]) -> Split:
         chosen = [lesions[row] for row in rows]
@@ -80,16 +90,13 @@ def isic(
         return Split(
             x=x,
             y=torch.tensor([lesion.malignant for lesion in chosen], dtype=torch.long),
-            shortcut=_masks(lambda row: _unpacked(stickers[row]), rows, shape, isinstance(x, LazyImages)),
-            object=_masks(lambda row: _outline(lesions[row]), rows, shape, isinstance(x, LazyImages))
-            if has_outlines
-            else None,
-            suggests=torch.tensor([BENIGN if patch[row] else -1 for row in rows], dtype=torch.long),
+            shortcut=_masks(sticker_mask, rows, shape, isinstance(x, LazyImages)),
+            object=_masks(lesion_mask, rows, shape, isinstance(x, LazyImages)) if has_outlines else None,
+            suggests=torch.tensor([BENIGN if has_patch[row] else -1 for row in rows], dtype=torch.long),
             names=tuple(lesion.name for lesion in chosen),
         )
 
-    has_outlines = any(lesion.outline for lesion in lesions)
-    train, val, test = map(split, _divide(lesions, patch, seed))
+    train, val, test = map(split, _divide(lesions, has_patch, seed))
     identity = "\n".join(Path(name).stem for name in train.names or ())
     return LesionTask(
         "isic", ("benign", "malignant"), train, val, test, folder=root, identity=identity, teacher="machine-made"
@@ -105,20 +112,19 @@ def _default_folder() -> Path:
     raise FileNotFoundError(NO_DATA)
 
 
-def _divide(lesions: list[Lesion], patch: list[bool], seed: int) -> list[list[int]]:
+def _divide(lesions: list[Lesion], has_patch: list[bool], seed: int) -> list[list[int]]:
     """Photographs of one lesion stay together, or the test would hold near copies of training images."""
     together: dict[str, list[int]] = {}
     for row, lesion in enumerate(lesions):
         together.setdefault(lesion.lesion_id, []).append(row)
-    rows = list(together.values())
-    parts = stratified(list(together), [(lesions[each[0]].malignant, patch[each[0]]) for each in rows], 0.1, 0.2, seed)
-    return [[row for number in part for row in rows[number]] for part in parts]
+    groups = list(together.values())
+    strata = [(lesions[rows[0]].malignant, has_patch[rows[0]]) for rows in groups]
+    parts = stratified(list(together), strata, 0.1, 0.2, seed)
+    return [[row for group in part for row in groups[group]] for part in parts]
 
 
 def _stickers(root: Path, lesions: list[Lesion]) -> np.ndarray:
     """uint8 (N, bytes): each image's mask as packed bits. The search takes 20 ms an image, so it is cached."""
-    from tqdm import tqdm
-
     from xilkit.datasets import stickers
 
     searched = [row for row, lesion in enumerate(lesions) if lesion.has_patch is not False]
@@ -133,16 +139,6 @@ def _stickers(root: Path, lesions: list[Lesion]) -> np.ndarray:
     with suppress(OSError), replacing(path) as file:
         np.savez_compressed(file, masks=masks)
     return masks
-
-
-def _unpacked(bits: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.unpackbits(bits).reshape(1, *SEARCHED) > 0)
-
-
-def _outline(lesion: Lesion) -> Tensor:
-    from xilkit._readers.masks import read_mask
-
-    return torch.zeros(1, 1, 1, dtype=torch.bool) if lesion.outline is None else read_mask(lesion.outline, "light")
 
 
 def _masks(read: Callable[[int], Tensor], rows: list[int], shape: tuple[int, int], lazy: bool) -> Tensor:

@@ -41,9 +41,9 @@ def find_stickers(image: Tensor) -> Tensor:
 def _unlike_skin(lab: np.ndarray) -> np.ndarray:
     """(h, w, 3) -> bool (h, w): the superpixels whose mean colour is neither dark nor that of most of the image."""
     pieces = segmentation.slic(lab, 200, compactness=0.08, max_num_iter=4, convert2lab=False, start_label=0)
-    sums = np.stack([np.bincount(pieces.ravel(), channel.ravel()) for channel in lab.transpose(2, 0, 1)], axis=1)
-    means = (sums / np.bincount(pieces.ravel()).clip(min=1)[:, None])[pieces]
-    if not (bright := means[..., 0] > DARKEST).any():
+    means = np.dstack([ndimage.mean(channel, pieces, index=pieces) for channel in lab.transpose(2, 0, 1)])
+    bright = means[..., 0] > DARKEST
+    if not bright.any():
         return bright
     skin = np.median(means[bright], axis=0)
 
