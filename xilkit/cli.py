@@ -97,30 +97,30 @@ def _parse(arguments: Sequence[str]) -> dict[str, Any]:
     for word in arguments:
         is_option = word.startswith("-")
         passed_on = word not in ("--no-open", "-h", "--help") and (is_option or is_value)
-        (theirs if passed_on else ours).append(word)
+        if passed_on:
+            theirs.append(word)
+        else:
+            ours.append(word)
         is_value = passed_on and is_option and "=" not in word and word not in JUPYTER_FLAGS
     return vars(_parser().parse_args(ours)) | {"options": theirs}
 
 
-def _lab(folder: str, no_open: bool, options: list[str]) -> int:
+def _lab(folder: str, no_open: bool, options: list[str]) -> None:
     from xilkit.course.launch import copy_lessons, open_lessons
 
     print(copy_lessons(folder), flush=True)
     if not no_open:
         open_lessons(folder, options)
-    return 0
 
 
-def _handout(folder: str, repo: str | None, ref: str | None, wheel: str | None) -> int:
+def _handout(folder: str, repo: str | None, ref: str | None, wheel: str | None) -> None:
     from xilkit.course.handout import export
 
     print(export(folder, repo=repo, ref=ref, wheel=wheel))
-    return 0
 
 
-def _grade(folder: str, course: str, output: str | None, workers: int | None) -> int:
+def _grade(folder: str, course: str, output: str | None, workers: int | None) -> None:
     print(xilkit.course.grade(folder, course=course, output=output, workers=workers))
-    return 0
 
 
 def _bench(name: str, csv: str | None, **options: object) -> int:
@@ -134,26 +134,20 @@ def _bench(name: str, csv: str | None, **options: object) -> int:
     return int((outcome.runs["status"] == "raised").any())  # a run that diverges is a finding, not a fault
 
 
-def _report(results: str, output: str) -> int:
+def _report(results: str, output: str) -> None:
     print(f"Wrote {xilkit.experiments.report(results=results, output=output)}")
-    return 0
 
 
 def _tally(folder: str, votes: list[str], csv: str | None) -> int:
-    from xilkit.study import tally
-
-    result = tally(folder, votes or None)
+    result = xilkit.study.tally(folder, votes or None)
     print(result)
     if csv:
         result.to_csv(csv)
     return 0 if result.judges else 1
 
 
-def _export(folder: str, file: str) -> int:
-    from xilkit.study import export
-
-    print(f"Wrote {export(folder, file)}")
-    return 0
+def _export(folder: str, file: str) -> None:
+    print(f"Wrote {xilkit.study.export(folder, file)}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -164,10 +158,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-            return run(**options)
+            return run(**options) or 0  # only some commands have an exit status of their own
     except (ValueError, OSError) as error:
         print(f"xilkit: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("\nStopped." + " The same command goes on from here." * (run is _bench), file=sys.stderr)
+        print("\nStopped. The same command goes on from here." if run is _bench else "\nStopped.", file=sys.stderr)
         return 130

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ import xilkit as xk
 pytestmark = pytest.mark.slow
 # Takes the browser's messages, one a line, and answers with what the browser would be shown.
 KERNEL = """
-import io, json, sys, time
+import io, json, os, sys
 from dataclasses import replace
 import xilkit as xk
 from xilkit.lab import labfile
@@ -24,7 +25,8 @@ def write_half(file, task, contents, write=labfile.write):
     file.write(whole.getvalue()[: len(whole.getvalue()) // 2])
     file.flush()
     print(json.dumps({"stroke": lab._marks["stroke"], "saving": True}), flush=True)
-    time.sleep(120)
+    sys.stdin.read()  # until it is killed, or the test is gone
+    os._exit(1)
 
 task = xk.datasets.decoy_mnist()
 lab = xk.Lab(replace(task, train=task.train[:200], val=task.val[:40], test=task.test[:2]), file="work.xilkit")
@@ -80,12 +82,14 @@ def reopened(small):
 def test_a_kill_during_training_loses_no_stroke(kernel, small):
     kernel.paint(3, [0, 1, 28])
     kernel.send("begin", ["Transplant"], "", "model", "1000000")
-    before = kernel.send("tick", 0)["steps"]
+    ticks = count()
+    before = kernel.send("tick", next(ticks))["steps"]
     kernel.paint(3, [29])
     kernel.paint(7, [5, 6])
-    for tick in range(1, 100):  # so that it is still at work when the kill comes
+    # A tick is a span of time, in which a busy machine may take no step at all.
+    assert any(kernel.send("tick", tick)["steps"] > before for tick in islice(ticks, 1000))
+    for tick in islice(ticks, 100):  # so that it is still at work when the kill comes
         kernel.post("tick", tick)
-    assert json.loads(kernel.process.stdout.readline())["steps"] > before
     kernel.kill()
     assert reopened(small) == kernel.confirmed == {3: [0, 1, 28, 29], 7: [5, 6]}
 

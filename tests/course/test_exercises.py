@@ -2,6 +2,7 @@
 
 import json
 import random
+import secrets
 import shutil
 import subprocess
 import sys
@@ -29,6 +30,11 @@ from xilkit.training.strength import Strength
 every_exercise = pytest.mark.parametrize("exercise", EXERCISES.values(), ids=list(EXERCISES))
 SOLVED = SimpleNamespace(**{exercise.solution.__name__: exercise.solution for exercise in EXERCISES.values()})
 FILE = Path(progress.FILE)
+
+
+@pytest.fixture(autouse=True)
+def the_same_inputs_on_each_run(monkeypatch):
+    monkeypatch.setattr("xilkit.course.exercise.secrets", SimpleNamespace(randbits=random.Random(0).getrandbits))
 
 
 def inputs(id, trial=0):
@@ -201,7 +207,8 @@ def test_an_unknown_id_lists_the_known_ones():
         xk.course.hint(2.1)
 
 
-def test_inputs_are_fresh_and_the_global_random_state_is_left_alone():
+def test_inputs_are_fresh_and_the_global_random_state_is_left_alone(monkeypatch):
+    monkeypatch.setattr("xilkit.course.exercise.secrets", secrets)
     seen, before = [], (torch.get_rng_state().tolist(), random.getstate(), np.random.get_state()[1].tolist())
     for _ in range(2):
         xk.course.check("01.1", lambda before, after: seen.append(before[0].sum().item()))
@@ -253,7 +260,7 @@ def test_a_read_only_folder_does_not_break_a_check(monkeypatch):
     def refuse(path):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr(progress, "replacing", refuse)  # chmod would not stop root
+    monkeypatch.setattr("xilkit._util.stored.replacing", refuse)  # chmod would not stop root
     xk.course.solution("01.1")
     result = xk.course.check("01.1", SOLVED.flip_rate)
     assert result and "not saved" in result.message

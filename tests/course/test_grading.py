@@ -2,17 +2,21 @@ import csv
 import json
 import shutil
 import zipfile
+from contextlib import nullcontext
+from functools import cache
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import xilkit as xk
 from xilkit import cli
-from xilkit.course import hand_ins, mysteries, shortcuts
+from xilkit.course import grading, hand_ins, mysteries, shortcuts
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "hand-in-v1.json"
+IN_THE_CLASS = ("stripe", "square", "tint", "texture")
 
 
 def student_with(kind, prefix="s"):
@@ -49,13 +53,16 @@ def test_the_mark_follows_the_label_in_training_only_and_is_not_given_away(kind)
     )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", [kind for kind in shortcuts.KINDS if kind != "stripe"])  # which the class below has
-def test_each_shortcut_fools_and_only_those_with_a_place_of_their_own_are_painted_away(kind):
-    case = student_with(kind)
+def assert_fooled_and_painted_away_if_it_can_be(case):
     before, after = case.accuracy(case.model), case.accuracy(case.repair(careful(case)))
-    assert before > 95 if kind == "none" else before < 85
-    assert after < 50 if kind == "tint" else after > mysteries.REPAIRED
+    assert before > 95 if case._kind == "none" else before < 85
+    assert after < 50 if case._kind == "tint" else after > mysteries.REPAIRED
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [kind for kind in shortcuts.KINDS if kind not in IN_THE_CLASS])
+def test_each_shortcut_fools_and_only_those_with_a_place_of_their_own_are_painted_away(kind):
+    assert_fooled_and_painted_away_if_it_can_be(student_with(kind))
 
 
 def test_a_hand_in_is_checked_before_it_is_saved():
@@ -93,8 +100,44 @@ def test_the_sample_of_version_1_still_opens_and_fits_its_mystery():
     assert len(work.corrections) == 10
 
 
+def edited(name, **changes):
+    Path("class").mkdir(exist_ok=True)
+    Path("class", name).write_text(json.dumps(json.loads(SAMPLE.read_bytes()) | changes))
+
+
+ONE = {"index": 0, "label": None, "certainty": 1, "simulated": False, "wrong": None, "right": None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"saved": 10**400}, "'saved' should be a finite number"),
+        ({"strength": float("inf")}, "'strength' should be a finite number"),
+        ({"corrections": [ONE | {"certainty": 10**400}]}, "'corrections.0.certainty' should be a finite number"),
+        ({"corrections": [ONE | {"label": 10}]}, "label must be a whole number from 0 to 9"),
+        ({"corrections": [ONE | {"wrong": "AAAA"}]}, "a mask or label does not fit"),
+        ({"notes": None}, "'notes' should be a valid string"),
+    ],
+)
+def test_a_damaged_hand_in_is_named_with_the_cause_and_stops_no_other(changes, cause):
+    edited("good.json", notes="half a character: \ud83d")
+    edited("odd.json", student="odd", **changes)
+    ((work, _),), (problem,) = grading._collect(Path("class"), "")
+    assert work.notes == "half a character: ?" and "odd.json: it is damaged" in problem and cause in problem
+
+
 @pytest.mark.slow
-def test_a_class_is_graded_and_each_bad_file_is_named(capsys):
+def test_a_hand_in_goes_to_a_worker_process_and_its_row_comes_back():
+    edited("other.json", images="0")
+    (row,) = xk.course.grade("class").rows
+    assert (row["student"], row["points"]) == ("sample-9", 1) and "painted on other images" in row["remark"]
+
+
+@pytest.mark.slow
+def test_a_class_is_graded_and_each_bad_file_is_named(capsys, monkeypatch):
+    # In this process, so that the models that grading trains also serve the checks at the end.
+    monkeypatch.setattr(grading, "processes", lambda workers: nullcontext(SimpleNamespace(map=map)))
+    monkeypatch.setattr(grading, "mystery", cache(grading.mystery))
     good, lazy, tinted, greedy = (
         student_with(*each) for each in [("stripe",), ("square",), ("tint", "=1+"), ("texture",)]
     )
@@ -142,3 +185,5 @@ def test_a_class_is_graded_and_each_bad_file_is_named(capsys):
     page = Path("class/grades/summary.html").read_text(encoding="utf-8")
     assert "Students: 5." in page and "One: 2." in page and "self-reported" in page and "hand-in.json" not in page
     assert len(Path("class/grades/problems.txt").read_text(encoding="utf-8").splitlines()) == 6
+    for case in (lazy, tinted, greedy):  # the gradebook has shown it for the stripe
+        assert_fooled_and_painted_away_if_it_can_be(grading.mystery(case.student, case.course))

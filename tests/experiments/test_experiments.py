@@ -1,8 +1,10 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,16 +54,37 @@ def test_each_setting_changes_the_key():
     assert replace(run, length=500).key == run.key
 
 
+@pytest.fixture(scope="module")
+def vanilla(tmp_path_factory):
+    """A folder with one stored run, and that run's numbers."""
+    folder = tmp_path_factory.mktemp("results")
+    return folder, numbers(bench("strength", methods=["Vanilla"], results=folder, device="cpu", **QUICK))
+
+
 @pytest.mark.parametrize(
     "spoil", [lambda text: text[:100], lambda text: "[]", lambda text: text.replace('"seconds": ', '"seconds": 1')]
 )
-def test_a_damaged_result_is_named_and_made_again(spoil):
-    first = bench("strength", methods=["Vanilla"], **QUICK)
+def test_a_damaged_result_is_named_and_made_again(spoil, vanilla):
+    folder, first = vanilla
+    shutil.copytree(folder, "xilkit-results")
     path = Store("xilkit-results").path(VANILLA)
     path.write_text(spoil(path.read_text()))
     with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
-        assert numbers(bench("strength", methods=["Vanilla"], **QUICK)) == numbers(first)
+        assert numbers(bench("strength", methods=["Vanilla"], **QUICK)) == first
     assert json.loads(path.read_text())["versions"]["torch"]
+
+
+def test_a_newer_result_is_never_made_again(vanilla):
+    path = Store(shutil.copytree(vanilla[0], "xilkit-results")).path(VANILLA)
+    path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
+    with pytest.raises(ValueError, match=f"{path.name} has version 2, from a newer xilkit"):
+        bench("strength", methods=["Vanilla"], **QUICK)
+
+
+def test_a_run_whose_worker_was_lost_does_not_stop_the_report():
+    lost = base("lesson", "mnist", "CE", 0, 5)
+    Store("xilkit-results").write(replace(lost, masks=5), {"status": "raised", "message": "Its worker was lost"})
+    assert [outcome.failures() for outcome in stored()] == [["mnist, CE, seed 0: Its worker was lost"]]
 
 
 def test_failed_runs_are_counted_and_the_rest_go_on(monkeypatch):
@@ -115,16 +138,33 @@ def test_the_bundled_results_fit_todays_settings_and_make_a_report():
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not (found := condition()):
+    """However long it takes on a busy machine. The limit only keeps a real hang from blocking all other tests."""
+    deadline = time.monotonic() + 1800
+    while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-    return found
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):  # it can go between any two questions
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 @pytest.mark.slow
 def test_processes_and_dask_give_the_same_numbers_even_when_killed():
-    from distributed import Client, LocalCluster
+    import dask
+    from distributed import Client, LocalCluster, WorkerPlugin
+
+    token = Path("one worker must die").absolute()
+    token.touch()
+
+    class DiesAtWork(WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if finish == "executing":
+                with suppress(FileNotFoundError):
+                    token.unlink()
+                    psutil.Process(os.getpid()).kill()
 
     options = QUICK | {"length": 40, "methods": ["CE"]}
     expected = numbers(bench("efficiency", results="one", **options))
@@ -134,16 +174,22 @@ def test_processes_and_dask_give_the_same_numbers_even_when_killed():
         [sys.executable, "-m", "xilkit", *arguments.split(), "--workers", "2"], stdout=subprocess.PIPE, text=True
     )
     assert command.stdout.readline().startswith("Runs planned: 3. Stored: 0. To make: 3, in about")
-    before = wait_for(lambda: stamps("two"))
+    wait_for(lambda: stamps("two") or has_ended(psutil.Process(command.pid)))
+    before = stamps("two")
+    assert before
     children = psutil.Process(command.pid).children(recursive=True)
     command.kill()
     command.wait()
-    wait_for(lambda: all(not child.is_running() or child.status() == "zombie" for child in children))
+    wait_for(lambda: all(map(has_ended, children)))
     assert numbers(bench("efficiency", results="two", **options | {"workers": 2})) == expected
     assert before.items() <= stamps("two").items()
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster, Client(cluster) as client:
-        running = ThreadPoolExecutor(1).submit(bench, "efficiency", scheduler=cluster.scheduler_address, **options)
-        busy = wait_for(lambda: [address for address, tasks in client.processing().items() if tasks])
-        psutil.Process(next(each.pid for each in cluster.workers.values() if each.worker_address == busy[0])).kill()
-        assert numbers(running.result(timeout=600)) == expected
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "30 minutes"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        client.register_plugin(DiesAtWork())
+        assert numbers(bench("efficiency", scheduler=cluster.scheduler_address, **options)) == expected
+        assert not token.exists()
+        client.wait_for_workers(2)  # or the cluster could close while the dead one's successor is starting

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from xilkit import cli
 from xilkit._readers import submissions
 from xilkit.study import Pair, Sitting, export, formats, simulate, stats, tally, write_study
-from xilkit.study.reading import read_key, read_study
+from xilkit.study.formats import read_key, read_study
 from xilkit.widgets import Judge
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -218,6 +219,9 @@ def test_bad_files_are_named_and_the_rest_are_tallied(folder, tmp_path, packed):
         "foreign.json": (good.replace(read_key(folder).study, "s0"), "another study"),
         "newer.json": (good.replace('"version": 1', '"version": 2'), "newer xilkit"),
         "edited.json": (good.replace('"side": "', '"side": "x'), "not a, b or equal"),
+        "late.json": (re.sub(r'"time": [\d.]+', f'"time": {10**400}', good), ".time' should be a finite number"),
+        "endless.json": (re.sub(r'"time": [\d.]+', '"time": Infinity', good), ".time' should be a finite number"),
+        "nobody.json": (good.replace('"judge":', '"jury":'), "'judge' is missing"),
         "notebook.ipynb": ('{"cells": []}', "not a vote file"),
         "essay.pdf": ("%PDF-1.4", "a PDF file"),
         "broken.zip": ("PK", "not a zip"),
@@ -304,7 +308,39 @@ def test_the_sample_of_each_format_opens(tmp_path):
     assert len(Sitting(SAMPLES / "study-v1.json", "judge", votes=tmp_path).order) == 4
     result = tally(SAMPLES / "key-v1.json", [SAMPLES / "votes-v1.json", SAMPLES / "crowd-results.csv"])
     assert result.counts == {"RA-CNN": 1, "AT-CNN": 1, "equal": 1} and result.simulated
-    assert formats.VERSION == 1, "Add a sample of the new version."
+    assert {each.VERSION for each in (formats.Study, formats.Key, formats.Ballot)} == {1}, (
+        "Add a sample of the new version."
+    )
+
+
+@pytest.mark.parametrize(("name", "read"), [("study", read_study), ("key", read_key), ("votes", formats.read_ballot)])
+def test_each_format_is_written_as_its_sample_was(name, read):
+    sample = SAMPLES / f"{name}-v1.json"
+    assert read(sample).encode() == sample.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("study", {"shares": [["q0"]]}, "its shares and its items do not match"),
+        ("study", {"items": {"q": {"label": "", "sentences": [], "a": [0], "b": []}}, "shares": [["q"]]}, "highlights"),
+        ("study", {"items": {"q": 5}}, "'items.q' should be a dictionary"),
+        ("key", {"items": {}}, "'items' should have at least 1 item"),
+        ("key", {"version": 10**400}, "'version' should be a finite number"),
+    ],
+)
+def test_a_damaged_study_or_key_is_named_with_the_cause(folder, name, change, cause):
+    path = folder / f"{name}.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ValueError, match=f"{name}.json is damaged: .*{cause}.*Get another copy"):
+        simulate(folder)
+
+
+def test_half_a_unicode_character_does_not_make_a_file_unreadable(tmp_path):
+    write_study(tmp_path, NAMES, [Pair(("odd \ud83d .", "it ends ."), "positive", (0,), (1,))], [])
+    path = judge(tmp_path, "judge").path
+    path.write_text(path.read_text().replace('"judge": "judge', '"judge": "judge\\ud83d'))
+    assert [row["judge"] for row in tally(tmp_path).judges] == ["judge"]
 
 
 def test_the_command_needs_neither_pytorch_nor_widgets(folder):

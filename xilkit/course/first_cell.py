@@ -20,7 +20,8 @@ def install_xilkit(source: str | None) -> None:
     if xilkit_is_ready():
         return
     if source is None:
-        if not (wheels := list(Path.cwd().glob("xilkit-*.whl"))):
+        wheels = list(Path.cwd().glob("xilkit-*.whl"))
+        if not wheels:
             raise RuntimeError(
                 "xilkit is not installed. Get the wheel, a file called xilkit-….whl, from your instructor, and upload "
                 "it: on Colab, click the folder at the left and drag the file there; elsewhere, put it beside this "

@@ -14,7 +14,7 @@ from xilkit._util.devices import one_thread
 from xilkit._util.files import PathLike, replacing
 from xilkit._util.processes import processes, usable_cores
 from xilkit.course import hand_ins, progress, summary
-from xilkit.course.hand_ins import HandIn
+from xilkit.course.hand_ins import HandIn, HandInFile
 from xilkit.course.mysteries import REPAIRED, mystery, plain_id
 from xilkit.course.shortcuts import PAINTABLE
 from xilkit.obtain.feedback import Feedback
@@ -48,7 +48,8 @@ def grade(folder: PathLike, *, course: str = "", output: PathLike | None = None,
     Where painting cannot help, or is not needed, the second point is for the right name with no masks.
     """
     source = Path(folder).expanduser()
-    target = Path(output).expanduser() if output else (source if source.is_dir() else source.parent) / "grades"
+    home = source if source.is_dir() else source.parent
+    target = Path(output).expanduser() if output else home / "grades"
     count = usable_cores() if workers is None else whole_number("workers", workers, 1)
     course = plain_id(course) if course else ""
     latest, problems = _collect(source, course)
@@ -77,13 +78,12 @@ def _collect(source: Path, course: str) -> tuple[list[tuple[HandIn, str]], list[
         if path.name in (SUMMARY, PROBLEMS) or (path.name.startswith("gradebook") and path.suffix == ".csv"):
             continue
         try:
-            with open(path, "rb") as file:
-                work = hand_ins.read(file.read(hand_ins.MAX_BYTES + 1))
+            work = hand_ins.read(HandInFile.bytes_of(path))
             if work.course:
                 plain_id(work.course)
             found.setdefault(plain_id(work.student), []).append((work, name))
         except (ValueError, OSError) as error:
-            submissions.problems.append(f"{name}: {error}.")
+            submissions.problems.append(f"{name}: {str(error).rstrip('.')}.")
     latest = []
     for student in sorted(found):
         *earlier, last = sorted(found[student], key=lambda each: (each[0].course == course, each[0].saved))
@@ -97,8 +97,8 @@ def _collect(source: Path, course: str) -> tuple[list[tuple[HandIn, str]], list[
 def _row(work: HandIn, file: str) -> dict[str, Any]:
     case = mystery(work.student, work.course)
     right = work.kind == case._kind
-    row = {"student": case.student, "shortcut": case._kind, "answer": work.kind, "diagnosis_point": int(right)}
-    row |= {"strategy": work.strategy, "notes": work.notes, "file": file, "repair_point": 0}
+    row: dict[str, Any] = {"student": case.student, "shortcut": case._kind, "answer": work.kind, "file": file}
+    row |= {"strategy": work.strategy, "notes": work.notes, "diagnosis_point": int(right), "repair_point": 0}
     row["exercises_passed_self_reported"] = sum(state == progress.PASSED for state in work.exercises.values())
     row["exercises_self_reported"] = "; ".join(f"{key} {state}" for key, state in sorted(work.exercises.items()))
     try:
@@ -108,14 +108,15 @@ def _row(work: HandIn, file: str) -> dict[str, Any]:
         row |= {"masks": case._masks_in(feedback), "accuracy_before": round(case.accuracy(case.model), 1)}
         with warnings.catch_warnings(action="ignore"):
             run = case.repair(feedback, work.strategy, work.strength)
-        row |= {"accuracy_after": (after := round(case.accuracy(run), 1)), "remark": run.message}
+        after = round(case.accuracy(run), 1)
+        row |= {"accuracy_after": after, "remark": run.message}
         if case._kind in PAINTABLE:
             row["repair_point"] = int(bool(row["masks"]) and after >= REPAIRED)
         else:
             row["repair_point"] = int(right and not row["masks"])
     except ValueError as error:
         row["remark"] = f"Not replayed: {error}"
-    return row | {"points": int(right) + (row["repair_point"] == 1)}
+    return row | {"points": int(right) + row["repair_point"]}
 
 
 def _keep_earlier(gradebook: Path) -> None:

@@ -117,7 +117,8 @@ def _notebook(name: str, lesson: dict[str, Any], handout: Handout) -> bytes:
     folded = {"cellView": "form", "jupyter": {"source_hidden": True}}  # on Colab, and in JupyterLab
     install = {"id": "install", "metadata": folded, "source": first_cell(handout.repo)}
     added: list[dict[str, Any]] = [{"cell_type": "code", **install}]
-    if badge := handout.badge(name):
+    badge = handout.badge(name)
+    if badge:
         added.append({"cell_type": "markdown", "id": "badge", "metadata": {}, "source": badge})
     # In a checkout, outputs and widget state may be a learner's.
     unrun: dict[str, Any] = {"outputs": [], "execution_count": None}
@@ -145,7 +146,8 @@ def _write(folder: Path, files: dict[str, bytes]) -> None:
         earlier = {}
     digests = {name: _digest(content) for name, content in files.items()}
     present = {name: _digest((folder / name).read_bytes()) for name in files if os.path.lexists(folder / name)}
-    if edited := [name for name, digest in present.items() if digest not in (digests[name], earlier.get(name))]:
+    edited = [name for name, digest in present.items() if digest not in (digests[name], earlier.get(name))]
+    if edited:
         raise ValueError(
             f"Nothing was written, since that would destroy edits in {folder}: {', '.join(edited)}. "
             "Move what you want to keep, or export to another folder."

@@ -22,7 +22,8 @@ def copy_lessons(folder: PathLike) -> str:
             file.write(files[name])
     copied = sum(name in lessons for name in missing)
     lines = [f"Copied {copied} of {len(lessons)} lessons to {folder}" if copied else f"Your lessons are in {folder}"]
-    if changed := [name for name, content in lessons.items() if _differs(folder / name, content)]:
+    changed = [name for name, content in lessons.items() if _differs(folder / name, content)]
+    if changed:
         lines.append(f"Kept as yours, though the package's differs: {', '.join(changed)}")
         lines.append("For a fresh copy of a lesson, rename yours and run this command again.")
     return "\n".join(lines)

@@ -33,7 +33,8 @@ OWN_ID = f'To hand in, put your own id in place of "{PLACEHOLDER}". Do so first,
 
 def plain_id(student: object) -> str:
     """The same for every way of typing one id."""
-    if not isinstance(student, str | int) or not 0 < len(text := " ".join(str(student).split())) <= 100:
+    text = " ".join(str(student).split())
+    if not isinstance(student, str | int) or not 0 < len(text) <= 100:
         raise ValueError(f'A student\'s id is 1 to 100 characters, such as "s1234567", not {student!r}.')
     return unicodedata.normalize("NFKC", text).casefold()
 
@@ -107,7 +108,8 @@ class Mystery:
         if self.student == PLACEHOLDER:  # several such hand-ins would count as one student's
             raise ValueError(OWN_ID)
         kind = one_of("kind", " ".join(str(kind).lower().replace("_", " ").split()), self.kinds)
-        if bool(used := self._spent(feedback)) != (kind in shortcuts.PAINTABLE):
+        used = self._spent(feedback)
+        if bool(used) != (kind in shortcuts.PAINTABLE):
             needs = f"no masks, and you have {used}" if used else "masks, and you have none"
             warnings.warn(f"For the repair point, the answer {kind!r} takes {needs}. Saved as it is.", stacklevel=2)
         Menu(self.task, (), (), ()).strategy(_names(strategy), strength)  # so that a wrong name shows now
@@ -124,7 +126,8 @@ class Mystery:
         return len({*feedback.masked("wrong"), *feedback.masked("right")})
 
     def _spent(self, feedback: Feedback) -> int:
-        if (used := self._masks_in(feedback)) > BUDGET:
+        used = self._masks_in(feedback)
+        if used > BUDGET:
             raise ValueError(f"{used} images have masks, and the budget is {BUDGET}. Clear some.")
         return used
 

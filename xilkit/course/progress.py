@@ -1,22 +1,32 @@
 """How far a learner has come with each exercise, in a small file beside their notebooks."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
-from xilkit._util.files import PathLike, replacing
+from pydantic import ConfigDict
 
-FILE, FORMAT, VERSION = "xilkit-progress.json", "xilkit-progress", 1
-MAX_BYTES = 1_000_000
-PASSED, HELPED, TRIED = "passed", "passed after seeing the solution", "tried"
-STATES = (PASSED, HELPED, TRIED)
+from xilkit._util.files import PathLike
+from xilkit._util.stored import StoredFile
+
+FILE = "xilkit-progress.json"
+State = Literal["passed", "passed after seeing the solution", "tried"]
+PASSED, HELPED, TRIED = STATES = get_args(State)
+
+
+class Progress(StoredFile):
+    FORMAT, MAX_BYTES = "xilkit-progress", 1_000_000
+    IF_DAMAGED = "Move it away to start a new one."
+    model_config = ConfigDict(extra="allow")  # other fields are written back as they were
+
+    exercises: dict[str, State]
+    solutions_seen: list[Any]
 
 
 def read(folder: PathLike = ".") -> dict[str, str]:
     """Exercise id -> one of STATES. Empty if the file is missing, damaged, or from a newer xilkit."""
     try:
-        return _load(Path(folder).expanduser() / FILE)["exercises"]
+        return dict(_load(Path(folder).expanduser() / FILE).exercises)
     except (OSError, ValueError):
         return {}
 
@@ -24,10 +34,11 @@ def read(folder: PathLike = ".") -> dict[str, str]:
 def record(id: str, passed: bool) -> str:
     """Note one check. Returns why that could not be saved, or nothing."""
     try:
-        content = _load(Path(FILE))
-        if content["exercises"].get(id, TRIED) == TRIED:  # once passed stays passed
-            content["exercises"][id] = TRIED if not passed else HELPED if id in content["solutions_seen"] else PASSED
-            _save(content)
+        progress = _load(Path(FILE))
+        if progress.exercises.get(id, TRIED) == TRIED:  # once passed stays passed
+            success = HELPED if id in progress.solutions_seen else PASSED
+            progress.exercises[id] = success if passed else TRIED
+            progress.save(FILE)
     except OSError as error:
         return f"Your progress was not saved: {FILE} cannot be written ({error.strerror})."
     except ValueError as error:
@@ -38,29 +49,13 @@ def record(id: str, passed: bool) -> str:
 def saw_solution(id: str) -> None:
     """Kept in the file, since the pass may come after a restart of the kernel."""
     with suppress(OSError, ValueError):
-        content = _load(Path(FILE))
-        if id not in content["solutions_seen"]:
-            content["solutions_seen"].append(id)
-            _save(content)
+        progress = _load(Path(FILE))
+        if id not in progress.solutions_seen:
+            progress.solutions_seen.append(id)
+            progress.save(FILE)
 
 
-def _load(path: Path) -> dict[str, Any]:
+def _load(path: Path) -> Progress:
     if not path.exists():
-        return {"format": FORMAT, "version": VERSION, "exercises": {}, "solutions_seen": []}
-    damaged = ValueError(f"{FILE} is damaged. Move it away to start a new one.")
-    try:
-        content: Any = json.loads(path.read_bytes()) if path.stat().st_size <= MAX_BYTES else None
-    except (ValueError, RecursionError):
-        raise damaged from None
-    match content:
-        case {"format": "xilkit-progress", "version": int(version)} if version > VERSION:
-            raise ValueError(f"{FILE} is from a newer xilkit. Upgrade xilkit to add to it.")
-        case {"format": "xilkit-progress", "version": 1, "exercises": dict(states), "solutions_seen": list()}:
-            if all(state in STATES for state in states.values()):
-                return content
-    raise damaged
-
-
-def _save(content: dict[str, Any]) -> None:
-    with replacing(FILE) as file:
-        file.write((json.dumps(content, indent=1) + "\n").encode())
+        return Progress(exercises={}, solutions_seen=[])
+    return Progress.parse(Progress.bytes_of(path), FILE)

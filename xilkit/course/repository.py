@@ -44,8 +44,9 @@ def parse(address: str, ref: str | None = None) -> Repository:
     host, path, named = parts.netloc.lower(), unquote(parts.path).rstrip("/"), ""
     if not path or not (re.fullmatch(r"[a-z0-9.-]+(:\d+)?", host) or (parts.scheme, host) == ("file", "")):
         raise ValueError(f"The repository's address needs a host and a path, as in {EXAMPLE}.")
-    if parts.scheme != "file" and (match := re.fullmatch(r"(/[^/]+/.+?)(?:(?:/-)?/tree/|@)(.+)", path)):
-        path, named = match.groups()
+    with_ref = re.fullmatch(r"(/[^/]+/.+?)(?:(?:/-)?/tree/|@)(.+)", path)  # PATH/tree/REF or PATH@REF
+    if with_ref and parts.scheme != "file":
+        path, named = with_ref.groups()
     if host in ("github.com", "www.github.com"):
         if not re.fullmatch(r"/[\w.-]+/[\w.-]+", path, re.ASCII):
             raise ValueError(f"On GitHub, a repository's address is {EXAMPLE}, or that with /tree/BRANCH.")

@@ -59,16 +59,8 @@ def watermark(digits: Tensor, suggests: Tensor, style: int) -> Drawn:
 
 def texture(digits: Tensor, suggests: Tensor, style: int) -> Drawn:
     """Faint lines in the background around the digit, whose direction and spacing are the class."""
-    lines = [
-        axis % spacing == 0
-        for axis, spacings in (
-            (ROWS, (2, 3, 4)),
-            (COLUMNS, (2, 3, 4)),
-            (ROWS + COLUMNS, (3, 4)),
-            (ROWS - COLUMNS, (3, 4)),
-        )
-        for spacing in spacings
-    ]
+    lines = [axis % spacing == 0 for axis in (ROWS, COLUMNS) for spacing in (2, 3, 4)]
+    lines += [diagonal % spacing == 0 for diagonal in (ROWS + COLUMNS, ROWS - COLUMNS) for spacing in (3, 4)]
     margin = (torch.minimum(ROWS, COLUMNS) < 4) | (torch.maximum(ROWS, COLUMNS) > 23)
     images, mask = _inked(digits, margin, 70 * torch.stack(lines)[(suggests + style) % 10, None], style)
     return torch.maximum(images, digits), mask

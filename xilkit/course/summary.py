@@ -1,10 +1,10 @@
 """A class's results on one page, to show in the next lecture. It names no student."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from html import escape
 from statistics import median
 from typing import Any
+
+import pandas as pd
 
 from xilkit._util.pages import page as whole_page
 from xilkit.course.hand_ins import HandIn
@@ -17,8 +17,10 @@ def page(rows: list[dict[str, Any]], works: list[HandIn], skipped: int) -> str:
     parts = [f"<p>Students: {len(rows)}. With two points: {points[2]}. One: {points[1]}. None: {points[0]}.</p>"]
     head = ["Shortcut", "Students", "Named it", "Repair point", "Median accuracy before", "and after", "Mistaken for"]
     by_kind = {kind: [row for row in rows if row["shortcut"] == kind] for kind in KINDS}
-    parts += ["<h2>Mysteries, replayed</h2>", _table(head, [_of_kind(*each) for each in by_kind.items() if each[1]])]
-    if exercises := sorted({key for work in works for key in work.exercises})[:40]:
+    lines = [_of_kind(kind, group) for kind, group in by_kind.items() if group]
+    parts += ["<h2>Mysteries, replayed</h2>", _table(head, lines)]
+    exercises = sorted({key for work in works for key in work.exercises})[:40]
+    if exercises:
         counts = [
             [state.capitalize(), *(sum(work.exercises.get(key) == state for work in works) for key in exercises)]
             for state in STATES
@@ -40,7 +42,5 @@ def _of_kind(kind: str, rows: list[dict[str, Any]]) -> list[Any]:
     return [kind, len(rows), *earned, middle("accuracy_before"), middle("accuracy_after"), mistaken]
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    lines = ["".join(f"<th scope='col'>{escape(cell)}</th>" for cell in head)]
-    lines += ["".join(f"<td>{escape(str(cell))}</td>" for cell in row) for row in rows]
-    return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
+def _table(head: list[str], rows: list[list[Any]]) -> str:
+    return pd.DataFrame(rows, columns=head).to_html(index=False, border=0, justify="left")

@@ -71,9 +71,10 @@ def bench(
         raise ValueError('A folder of images goes with the experiment "isic" only.')
     if not plan:
         raise ValueError("There is nothing to run: give at least one data set, method and seed.")
-    where = {"workers": workers if workers is None else whole_number("workers", workers, 1), "scheduler": scheduler}
+    if workers is not None:
+        workers = whole_number("workers", workers, 1)
     runs = [entry.settings for entry in plan]
-    made = sweep(runs, Store(results), explain=experiment.explained, device=device, progress=progress, **where)  # type: ignore[arg-type]
+    made = sweep(runs, Store(results), experiment.explained, workers, scheduler, device, progress)
     return _gather(name, preset, plan, made)
 
 
@@ -90,13 +91,15 @@ def stored(results: PathLike = "xilkit-results") -> list[Outcome]:
         for name, experiment in EXPERIMENTS.items():
             plan = _plan(name, preset, list(experiment.datasets), list(experiment.methods), seeds, lengths)
             plan = _about(plan, images or None, None)
-            made = {entry.settings: result for entry in plan if (result := store.read(entry.settings))}
-            made = {
-                settings: result for settings, result in made.items() if result["explained"] >= experiment.explained
-            }
+            made = {}
+            for entry in plan:
+                result = store.read(entry.settings)
+                if result and (result["explained"] or not experiment.explained):
+                    made[entry.settings] = result
             tried = {(settings.seed, settings.length) for settings in made if settings.key not in shared}
             shared = shared or {entry.settings.key for entry in plan}
-            if plan := [e for e in plan if e.settings in made and (e.settings.seed, e.settings.length) in tried]:
+            plan = [e for e in plan if e.settings in made and (e.settings.seed, e.settings.length) in tried]
+            if plan:
                 outcomes.append(_gather(name, preset, plan, made))
     return outcomes
 
@@ -112,7 +115,10 @@ def _chosen(what: str, names: Iterable[str] | None, valid: Iterable[str]) -> lis
         return "".join(filter(str.isalnum, name.lower()))
 
     spelled = {plain(name): name for name in valid}
-    names = spelled.values() if names is None else [names] if isinstance(names, str) else names
+    if names is None:
+        return list(spelled.values())
+    if isinstance(names, str):
+        names = [names]
     return list(dict.fromkeys(one_of(what, spelled.get(plain(name), name), spelled.values()) for name in names))
 
 
@@ -136,10 +142,13 @@ def _gather(name: str, preset: str, plan: list[Entry], results: Mapping[Settings
         result, training = results[settings], settings.training
         length = f"{training.steps} steps" if training.steps else f"{training.epochs} epochs"
         row = {"dataset": settings.dataset, "method": method, "length": length, "seed": settings.seed}
-        row |= {variable: value} if variable else {}
+        if variable:
+            row[variable] = value
         row |= {key: result.get(key) for key in ("status", "message", "curve")}
-        finished = {"seconds": result["seconds"], **result["scores"]} if result["status"] == "finished" else {}
-        rows.append(row | {"test_accuracy": float("nan")} | finished)
+        row["test_accuracy"] = float("nan")
+        if result["status"] == "finished":
+            row |= {"seconds": result["seconds"], **result["scores"]}
+        rows.append(row)
     runs = pd.DataFrame(rows)
     if name == "robustness":
         vanilla = runs["test_accuracy"].where(runs["method"] == "Vanilla")

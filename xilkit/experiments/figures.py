@@ -1,6 +1,6 @@
 """One plot for each experiment, with a panel for each data set. Error bars are one sd over seeds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,11 +25,14 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
     for axes, dataset in zip(panels, shown, strict=True):
         rows = table[table["dataset"] == dataset]
         if name == "main":
-            _accuracy(axes, rows[rows["metric"] == "test_accuracy"])
+            _bars(axes, rows, "metric", {"test_accuracy": "ours"}, PALETTE[4:])
+            theirs = rows.loc[rows["metric"] == "test_accuracy", "published"].to_numpy()
+            axes.plot(theirs, "D", color="black", markersize=5, label="published")
         elif name == "isic":
-            _pasted(axes, rows)
+            _bars(axes, rows, "metric", {"recall": "as they are", "recall_pasted": "with stickers"}, PALETTE)
         elif name == "robustness":
-            _gains(axes, rows[rows["method"] != "Vanilla"])
+            _bars(axes, rows[rows["method"] != "Vanilla"], "quality", {each: each for each in QUALITIES}, PALETTE)
+            axes.axhline(0, color="black", linewidth=0.8)
         elif name == "switch":
             _curves(axes, runs[(runs["dataset"] == dataset) & (runs["status"] == "finished")])
         else:
@@ -46,29 +49,15 @@ def _names(rows: pd.DataFrame) -> pd.Series:
     return rows["method"] + "\n" + rows["length"] if rows["length"].nunique() > 1 else rows["method"]
 
 
-def _accuracy(axes: Axes, rows: pd.DataFrame) -> None:
-    places = np.arange(len(rows))
-    axes.bar(places, rows["mean"], yerr=rows["sd"].fillna(0), color=PALETTE[4], label="ours")
-    axes.plot(places, rows["published"], "D", color="black", markersize=5, label="published")
-    axes.set_xticks(places, _names(rows), rotation=40, ha="right", fontsize=8)
-
-
-def _pasted(axes: Axes, rows: pd.DataFrame) -> None:
-    for number, (metric, label) in enumerate({"recall": "as they are", "recall_pasted": "with stickers"}.items()):
-        some = rows[rows["metric"] == metric]
-        places = np.arange(len(some)) + (number - 0.5) * 0.4
-        axes.bar(places, some["mean"], 0.4, yerr=some["sd"].fillna(0), color=PALETTE[number], label=label)
-    axes.set_xticks(range(len(some)), _names(some), rotation=40, ha="right", fontsize=8)
-
-
-def _gains(axes: Axes, rows: pd.DataFrame) -> None:
-    names = list(_names(rows).unique())
-    for number, quality in enumerate(QUALITIES):
-        some = rows[rows["quality"] == quality]
-        places = np.array([names.index(name) for name in _names(rows)[some.index]]) + (number - 1.5) * 0.2
-        axes.bar(places, some["mean"], 0.2, yerr=some["sd"].fillna(0), color=PALETTE[number], label=quality)
-    axes.axhline(0, color="black", linewidth=0.8)
-    axes.set_xticks(range(len(names)), names, rotation=40, ha="right", fontsize=8)
+def _bars(axes: Axes, rows: pd.DataFrame, column: str, labels: Mapping[str, str], colours: Sequence[str]) -> None:
+    """A group of bars for each method, with a bar for each value of `column` that has a label."""
+    names = _names(rows)
+    groups, width = pd.Index(names.unique()), 0.8 / len(labels)
+    for number, (value, label) in enumerate(labels.items()):
+        some = rows[rows[column] == value]
+        places = groups.get_indexer(names[some.index]) + (number - (len(labels) - 1) / 2) * width
+        axes.bar(places, some["mean"], width, yerr=some["sd"].fillna(0), color=colours[number], label=label)
+    axes.set_xticks(range(len(groups)), groups, rotation=40, ha="right", fontsize=8)
 
 
 def _lines(axes: Axes, rows: pd.DataFrame, variable: str) -> None:

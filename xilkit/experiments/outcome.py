@@ -1,7 +1,9 @@
 """An experiment's results: tidy tables, the summary beside the paper's figures, and a plot."""
 
+import base64
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -9,6 +11,7 @@ from matplotlib.figure import Figure
 
 from xilkit.experiments import figures, published
 from xilkit.experiments.plans import EXPERIMENTS
+from xilkit.plots.figures import png
 
 NAMES = {"mnist": "Decoy MNIST", "fashion_mnist": "Decoy Fashion-MNIST", "isic": "ISIC"}
 KEY = "Mean ± sd over seeds; in brackets, the paper's figure, for its own network and data."
@@ -91,18 +94,24 @@ class Outcome:
         return "\n\n".join(parts + [f"Failed: {failure}" for failure in self.failures()])
 
     def _repr_html_(self) -> str:
-        from xilkit.experiments.report import section
-
-        return section(self, SHOWS[self.name] + " " + KEY)
+        parts = [f"<p>{escape(SHOWS[self.name])} {escape(KEY)}</p>"]
+        for dataset, summary in self.summaries().items():
+            parts += [f"<h4>{escape(dataset)}</h4>", summary.to_html(index=False, border=0, justify="left")]
+        parts += [f"<p>Failed: {escape(failure)}</p>" for failure in self.failures()]
+        picture = "data:image/png;base64," + base64.b64encode(png(self.figure)).decode()
+        parts.append(f'<p><img style="max-width:100%" alt="{escape(self.title)}" src="{picture}">')
+        return "\n".join(parts)
 
 
 def _cell(cell: dict[str, Any]) -> str:
     digits = 0 if cell["metric"] == "seconds" else 1
     sign = "+" if cell["metric"] == "gain" else ""
-    parts = ["–" if pd.isna(cell["mean"]) else f"{cell['mean']:{sign}.{digits}f}"]
-    parts += [] if pd.isna(cell["sd"]) else [f"± {cell['sd']:.{digits}f}"]
-    parts += [] if pd.isna(cell["published"]) else [f"[{cell['published']:{sign}.{digits}f}]"]
-    return " ".join(parts) + (f" ({cell['failed']} failed)" if cell["failed"] else "")
+    text = "–" if pd.isna(cell["mean"]) else f"{cell['mean']:{sign}.{digits}f}"
+    if pd.notna(cell["sd"]):
+        text += f" ± {cell['sd']:.{digits}f}"
+    if pd.notna(cell["published"]):
+        text += f" [{cell['published']:{sign}.{digits}f}]"
+    return f"{text} ({cell['failed']} failed)" if cell["failed"] else text
 
 
 def _markdown(table: pd.DataFrame) -> str:

@@ -67,7 +67,8 @@ def _strength(run: Settings) -> Runs:
 def _isic(run: Settings) -> Runs:
     """The paper gives every mask from the first step. The lesson revises the plain model, with a few."""
     if run.preset == "paper" or run.method == "Vanilla":
-        yield from [(None, run)] * (run.method != CONTROL)
+        if run.method != CONTROL:
+            yield None, run
     elif run.method == CONTROL:
         yield None, replace(run, method="Vanilla", late=True)
     else:

@@ -1,25 +1,12 @@
 """One self-contained HTML page of all that a results folder holds."""
 
-import base64
 from html import escape
 from pathlib import Path
 
 from xilkit._util.files import PathLike, replacing
 from xilkit._util.pages import page
 from xilkit.experiments.bench import stored
-from xilkit.experiments.outcome import Outcome
 from xilkit.experiments.store import Store
-from xilkit.plots.figures import png
-
-
-def section(outcome: Outcome, caption: str) -> str:
-    parts = [f"<p>{escape(caption)}</p>"]
-    for dataset, summary in outcome.summaries().items():
-        parts += [f"<h4>{escape(dataset)}</h4>", summary.to_html(index=False, border=0, justify="left")]
-    parts += [f"<p>Failed: {escape(failure)}</p>" for failure in outcome.failures()]
-    picture = base64.b64encode(png(outcome.figure)).decode()
-    parts.append(f'<p><img style="max-width:100%" alt="{escape(outcome.title)}" src="data:image/png;base64,{picture}">')
-    return "\n".join(parts)
 
 
 def report(results: PathLike = "xilkit-results", output: PathLike = "report.html") -> Path:

@@ -7,16 +7,35 @@ import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from pydantic import ConfigDict, model_validator
 
 from xilkit._util.files import PathLike, replacing
+from xilkit._util.stored import Newer, StoredFile, Unreadable
 from xilkit.experiments.settings import Settings
 
-FORMAT, VERSION = "xilkit-result", 1
-MAX_BYTES = 10_000_000  # a result has a few thousand
 Result = dict[str, Any]
+
+
+class ResultFile(StoredFile):
+    """The checksum vouches for the fields that are not listed, such as the scores."""
+
+    FORMAT, MAX_BYTES = "xilkit-result", 10_000_000  # a result has a few thousand
+    IF_DAMAGED = "It is not used, and a sweep makes it again."
+    model_config = ConfigDict(extra="allow")
+
+    settings: dict[str, Any]
+    status: Literal["finished", "diverged", "raised"]
+    explained: bool = False  # a run whose worker was lost does not say
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_unchanged(cls, result: Result) -> Result:
+        if result.get("checksum") != _checksum(result):
+            raise ValueError("its checksum is wrong")
+        return result
 
 
 class Store:
@@ -33,16 +52,20 @@ class Store:
         if self.folder.is_file():
             return self._joined.get(json.dumps(settings.record, sort_keys=True))
         path = self.path(settings)
-        return _parse(_start_of(path), str(path), settings) if path.exists() else None
+        result = _parse(ResultFile.bytes_of(path), path) if path.exists() else None
+        if result and result["settings"] != settings.record:
+            warnings.warn(f"{path} was made under other settings. {ResultFile.IF_DAMAGED}", stacklevel=2)
+            return None
+        return result
 
     def __iter__(self) -> Iterator[Result]:
         if self.folder.is_file():
             with open(self.folder, "rb") as file:
-                lines = enumerate(iter(lambda: file.readline(MAX_BYTES + 1), b""), start=1)
+                lines = enumerate(iter(lambda: file.readline(ResultFile.MAX_BYTES + 1), b""), start=1)
                 found = [_parse(line, f"{self.folder}, line {number}") for number, line in lines if line.strip()]
         else:
             paths = (path for path in sorted(self.folder.glob("*.json")) if not path.name.startswith("."))
-            found = [_parse(_start_of(path), str(path)) for path in paths]
+            found = [_parse(ResultFile.bytes_of(path), path) for path in paths]
         return filter(None, found)
 
     @cached_property
@@ -50,7 +73,7 @@ class Store:
         return {json.dumps(result["settings"], sort_keys=True): result for result in self}
 
     def write(self, settings: Settings, result: Result) -> None:
-        whole = {"format": FORMAT, "version": VERSION, "settings": settings.record} | result
+        whole = ResultFile.header() | {"settings": settings.record} | result
         with replacing(self.path(settings)) as file:
             file.write(json.dumps(whole | {"checksum": _checksum(whole)}).encode() + b"\n")
 
@@ -74,25 +97,11 @@ def _checksum(result: Result) -> int:
     return zlib.crc32(json.dumps({k: v for k, v in result.items() if k != "checksum"}, sort_keys=True).encode())
 
 
-def _start_of(path: Path) -> bytes:
-    with open(path, "rb") as file:
-        return file.read(MAX_BYTES + 1)
-
-
-def _parse(content: bytes, name: str, settings: Settings | None = None) -> Result | None:
+def _parse(content: bytes, name: PathLike) -> Result | None:
     try:
-        if len(content) > MAX_BYTES:
-            raise ValueError("it is larger than the limit of 10 MB")
-        result = json.loads(content)
-        if result["format"] != FORMAT:
-            raise ValueError("it is not a result")
-        if result["version"] <= VERSION:
-            if result["checksum"] != _checksum(result):
-                raise ValueError("its checksum is wrong")
-            if settings and result["settings"] != settings.record:
-                raise ValueError("it was made under other settings")
-            return result
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        warnings.warn(f"{name} is damaged ({error}), so it is not used. A sweep makes it again.", stacklevel=2)
+        return dict(ResultFile.parse(content, name))
+    except Newer as error:
+        raise ValueError(f"{error} Or choose another results folder.") from None
+    except Unreadable as error:
+        warnings.warn(str(error), stacklevel=2)
         return None
-    raise ValueError(f"{name} is from a newer xilkit. Upgrade, or choose another results folder.")

@@ -21,12 +21,11 @@ ATTEMPTS = 3  # with new processes, after one has died
 def sweep(
     plan: Sequence[Settings],
     store: Store,
-    *,
     explain: bool,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    device: str | None = None,
-    progress: bool = True,
+    workers: int | None,
+    scheduler: str | None,
+    device: str | None,
+    progress: bool,
 ) -> dict[Settings, Result]:
     """The result of each run. One that raised an error last time is tried again; one that diverged is not."""
     results = {}
@@ -45,8 +44,11 @@ def sweep(
         print(f"Runs planned: {len(set(plan))}. Stored: {len(results)}. To make: {len(missing)}", end="", flush=True)
         if missing:
             seconds = estimate(missing, explain, "cpu" if scheduler else device)
-            where = "of one core like this machine's" if scheduler else f"on {workers} worker{'s' * (workers > 1)}"
-            print(f", in about {duration(seconds / (1 if scheduler else workers))} {where}", end="")
+            if scheduler:
+                print(f", in about {duration(seconds)} of one core like this machine's", end="")
+            else:
+                noun = "worker" if workers == 1 else "workers"
+                print(f", in about {duration(seconds / workers)} on {workers} {noun}", end="")
         print(".", flush=True)
     if missing:
         store.folder.mkdir(parents=True, exist_ok=True)
@@ -71,7 +73,8 @@ def _outcomes(
             futures = {executor.submit(job, settings, *arguments): settings for settings in missing}
             missing = []
             for future in as_completed(futures):
-                if (error := future.exception()) is None:
+                error = future.exception()
+                if error is None:
                     yield futures[future], future.result()
                 elif isinstance(error, BrokenExecutor) and attempt < ATTEMPTS:
                     missing.append(futures[future])

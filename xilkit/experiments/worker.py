@@ -59,9 +59,11 @@ def _train(settings: Settings, store: Store, device: str | None) -> tuple[Traine
         taught = replace(task, val=task.val[:0]), *usable(settings.feedback(task), settings.strategy())
         trainer = Trainer(model, *taught, seed=settings.seed, preset=settings.training, device=device)
     curve, is_ours = [], True
-    if saved := store.read_arrays(settings.resumable, CHECKPOINT):
+    saved = store.read_arrays(settings.resumable, CHECKPOINT)
+    if saved:
         so_far = json.loads(saved.pop("curve").tobytes())
-        if is_ours := so_far[-1][0] <= trainer.total:  # or else it belongs to a longer run
+        is_ours = so_far[-1][0] <= trainer.total  # or else it belongs to a longer run
+        if is_ours:
             curve = so_far
             trainer.restore(saved)
 

@@ -3,22 +3,25 @@
 import json
 import math
 import zipfile
-import zlib
-from dataclasses import dataclass, fields, replace
-from typing import IO, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import IO, Annotated, Any, Generic, Literal, TypeVar
 
 import numpy as np
 import torch
+from pydantic import BeforeValidator, Field, NonNegativeInt
+from torch import Tensor
 
-from xilkit._util.checks import number, one_of, whole_number
+from xilkit._readers.submissions import BAD_ZIP
+from xilkit._util.checks import whole_number
+from xilkit._util.stored import Fields, StoredFile, Unreadable
 from xilkit.lab.rows import Row
-from xilkit.obtain.feedback import KINDS, Correction
+from xilkit.obtain.feedback import Correction
 from xilkit.task import Task
 
-FORMAT, VERSION = "xilkit-lab", 1
 MAX_BYTES = 2_000_000_000  # unpacked; a run of lesson_cnn adds 0.25 MB
-MAX_JSON_BYTES = 100_000_000
 WEIGHT_BYTES = 500_000_000  # beyond this, the oldest rows are saved without their weights
+Mask = TypeVar("Mask")
 ARRAYS = ("maps", "weights")
 
 
@@ -28,8 +31,48 @@ class Contents:
     rows: list[Row]
 
 
-class Refused(ValueError):
-    """The file is whole, but not for this Lab."""
+class StoredCorrection(Fields, Generic[Mask]):
+    """A mask is a row of masks.npy in a Lab file, and text in a hand-in."""
+
+    index: NonNegativeInt
+    label: int | None
+    certainty: float = Field(ge=0, le=1)
+    simulated: Annotated[bool, BeforeValidator(bool)]
+    wrong: Mask | None
+    right: Mask | None
+
+    def restore(self, unpack: Callable[[Mask], Tensor], classes: int) -> Correction:
+        wrong, right = (None if mask is None else unpack(mask) for mask in (self.wrong, self.right))
+        label = None if self.label is None else whole_number("label", self.label, 0, classes - 1)
+        return Correction(wrong, right, label, self.certainty, self.simulated)
+
+
+def stored_correction(index: int, correction: Correction, pack: Callable[[Tensor], Any]) -> dict[str, Any]:
+    wrong, right = (None if mask is None else pack(mask) for mask in (correction.wrong, correction.right))
+    plain = {"label": correction.label, "certainty": correction.certainty, "simulated": correction.simulated}
+    return {"index": index, **plain, "wrong": wrong, "right": right}
+
+
+@dataclass(eq=False)
+class _StoredRow(Row):
+    """It holds only the names of its arrays, which are files of their own in the zip."""
+
+    kind: Literal["start", "run", "control"]
+    maps: list[str] = field(default_factory=list)  # type: ignore[assignment]
+    weights: list[str] = field(default_factory=list)  # type: ignore[assignment]
+
+
+class _StoredTask(Fields):
+    name: str = "unnamed"
+    fingerprint: str
+
+
+class _LabJson(StoredFile):
+    FORMAT, MAX_BYTES = "xilkit-lab", 100_000_000
+
+    task: _StoredTask
+    corrections: list[StoredCorrection[int]] = Field(fail_fast=True)
+    rows: list[_StoredRow] = Field(fail_fast=True)
 
 
 def write(file: IO[bytes], task: Task, contents: Contents) -> None:
@@ -39,23 +82,21 @@ def write(file: IO[bytes], task: Task, contents: Contents) -> None:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
-        corrections, rows = [], []
+        def pack(mask: Tensor) -> int:
+            masks.append(np.packbits(mask.numpy()))
+            return len(masks) - 1
+
         masks: list[np.ndarray] = []
-        for index, correction in contents.corrections.items():
-            entry = {"index": index} | {key: getattr(correction, key) for key in ("label", "certainty", "simulated")}
-            for kind in KINDS:
-                mask = getattr(correction, kind)
-                entry[kind] = None if mask is None else len(masks)
-                masks += [] if mask is None else [np.packbits(mask.numpy())]
-            corrections.append(entry)
+        corrections = [stored_correction(index, each, pack) for index, each in contents.corrections.items()]
         put("masks", np.array(masks, dtype=np.uint8))
+        rows = []
         for position, row in enumerate(_within_budget(contents.rows)):
             rows.append(vars(row) | {group: list(getattr(row, group)) for group in ARRAYS})
             for group in ARRAYS:
                 for place, array in enumerate(getattr(row, group).values()):
                     put(f"rows/{position}/{group}/{place}", array)
         about = {"name": task.name, "fingerprint": task.fingerprint, "shape": task.shape}
-        document = {"format": FORMAT, "version": VERSION, "task": about, "corrections": corrections, "rows": rows}
+        document = _LabJson.header() | {"task": about, "corrections": corrections, "rows": rows}
         archive.writestr("lab.json", json.dumps(document), zipfile.ZIP_DEFLATED)
 
 
@@ -70,34 +111,23 @@ def read(file: IO[bytes], name: str, task: Task) -> Contents:
     try:
         with zipfile.ZipFile(file) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-            if unpacked > MAX_BYTES or archive.getinfo("lab.json").file_size > MAX_JSON_BYTES:
-                raise Refused("is too large: the limit is 2 GB unpacked, and 100 MB for its lab.json")
-            document = json.loads(archive.read("lab.json"))
-            _check_fits(document, task)
+            if unpacked > MAX_BYTES or archive.getinfo("lab.json").file_size > _LabJson.MAX_BYTES:
+                raise Unreadable(f"{name} is too large: the limit is 2 GB unpacked, and 100 MB for its lab.json.")
+            stored = _LabJson.parse(archive.read("lab.json"), name)
+            if stored.task.fingerprint != task.fingerprint:
+                raise Unreadable(
+                    f"{name} was painted on other images ({stored.task.name}) than this Lab's ({task.name}). "
+                    "Open it with the same task and seed."
+                )
             masks = _array(archive, "masks")
             return Contents(
-                dict(_correction(entry, masks, task) for entry in document["corrections"]),
-                [_row(entry, archive, position, task) for position, entry in enumerate(document["rows"])],
+                dict(_correction(entry, masks, task) for entry in stored.corrections),
+                [_row(entry, archive, position, task) for position, entry in enumerate(stored.rows)],
             )
-    except Refused as error:
-        raise ValueError(f"{name} {error}.") from None
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-        *(ValueError, LookupError, TypeError, AttributeError),
-    ) as error:
-        raise ValueError(f"{name} is damaged, or is not a Lab file ({error}).") from None
-
-
-def _check_fits(document: dict[str, Any], task: Task) -> None:
-    if document["format"] != FORMAT:
-        raise Refused("is not a Lab file")
-    if document["version"] > VERSION:
-        raise Refused(f"has format version {document['version']}, from a newer xilkit. Upgrade to open it")
-    if document["task"]["fingerprint"] != task.fingerprint:
-        raise Refused(
-            f"was painted on other images ({document['task']['name']}) than this Lab's ({task.name}). "
-            "Open it with the same task and seed"
-        )
+    except Unreadable:
+        raise
+    except (*BAD_ZIP, ValueError, LookupError, TypeError, OverflowError) as error:
+        raise Unreadable(f"{name} is damaged, or is not a Lab file ({error}).") from None
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
@@ -111,32 +141,21 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C").copy()
 
 
-def _correction(entry: dict[str, Any], masks: np.ndarray, task: Task) -> tuple[int, Correction]:
+def _correction(entry: StoredCorrection[int], masks: np.ndarray, task: Task) -> tuple[int, Correction]:
     _, height, width = task.shape
-    wrong, right = (
-        None
-        if entry[kind] is None
-        else torch.from_numpy(np.unpackbits(masks[entry[kind]])[: height * width].reshape(1, height, width) > 0)
-        for kind in KINDS
-    )
-    label = None if entry["label"] is None else whole_number("label", entry["label"], 0, len(task.classes) - 1)
-    correction = Correction(wrong, right, label, number("certainty", entry["certainty"], 1), bool(entry["simulated"]))
-    return whole_number("index", entry["index"], 0, len(task.train) - 1), correction
+
+    def unpack(number: int) -> Tensor:
+        return torch.from_numpy(np.unpackbits(masks[number])[: height * width].reshape(1, height, width) > 0)
+
+    return whole_number("index", entry.index, 0, len(task.train) - 1), entry.restore(unpack, len(task.classes))
 
 
-def _row(entry: dict[str, Any], archive: zipfile.ZipFile, position: int, task: Task) -> Row:
-    row = Row(**{f.name: f.type(entry[f.name]) for f in fields(Row) if f.type in (str, int, float)})  # type: ignore
-    one_of("kind of row", row.kind, ["start", "run", "control"])
-    row.scores = _numbers(entry["scores"])
-    row.records = [_numbers(record) for record in entry["records"]]
+def _row(entry: _StoredRow, archive: zipfile.ZipFile, position: int, task: Task) -> Row:
+    row = Row(**vars(entry))
     row.maps, row.weights = (
-        {str(key): _array(archive, f"rows/{position}/{group}/{place}") for place, key in enumerate(entry[group])}
+        {key: _array(archive, f"rows/{position}/{group}/{place}") for place, key in enumerate(getattr(entry, group))}
         for group in ARRAYS
     )
     if any(maps.shape[1:] != (1, *task.shape[1:]) for maps in row.maps.values()):
         raise ValueError("its maps do not fit the images")
     return row
-
-
-def _numbers(values: dict[str, Any]) -> dict[str, float]:
-    return {str(key): number(key, abs(value)) * (-1 if value < 0 else 1) for key, value in values.items()}

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from xilkit._util.files import PathLike
-from xilkit.study import formats
-from xilkit.study.ballots import Ballot
-from xilkit.study.inbox import Inbox
+from xilkit.study.formats import Ballot, Key, locate, read_key
+from xilkit.study.inbox import gather
 from xilkit.study.merging import one_for_each_judge
-from xilkit.study.reading import Key, read_key
 from xilkit.study.result import Tally
 from xilkit.study.stats import majority
 
@@ -20,33 +18,37 @@ def tally(folder_or_key: PathLike, votes: PathLike | Iterable[PathLike] | None =
     votes: vote files, a crowd platform's CSV, or folders or zip files of them; by default all in the key's folder
     """
     key = read_key(folder_or_key)
-    votes = formats.locate(folder_or_key, "key").parent if votes is None else votes
-    places = [Path(place).expanduser() for place in ([votes] if isinstance(votes, str | os.PathLike) else votes)]
-    inbox = Inbox(key)
-    for place in places:
-        inbox.add(place)
-    ballots, notes = one_for_each_judge(inbox.ballots)
+    if votes is None:
+        votes = locate(folder_or_key, "key.json").parent
+    if isinstance(votes, str | os.PathLike):
+        votes = [votes]
+    places = [Path(place).expanduser() for place in votes]
+    ballots, notes = gather(places, key)
+    ballots, doubts = one_for_each_judge(ballots)
+    notes += doubts
     if not ballots:
         notes.append(f"No votes were found in {', '.join(map(str, places)) or 'an empty list'}.")
-    if 0 < (simulated := sum(ballot.simulated for ballot in ballots)) < len(ballots):
+    simulated = sum(ballot.simulated for ballot in ballots)
+    if 0 < simulated < len(ballots):
         notes.append(f"SIMULATED and real judges are mixed: {simulated} of {len(ballots)} are simulated.")
 
     real = [item for item in sorted(key.items, key=lambda item: key.items[item].number) if not key.items[item].gold]
     kept = [_answers(ballot, key) for ballot in ballots if _status(ballot, key) == "counted"]
     counted = {item: [answers[item] for answers in kept if item in answers] for item in real}
-    decided = {item: decision for item in real if (decision := majority(counted[item]))}
+    decided = {item: majority(counted[item]) for item in real if majority(counted[item])}
     next_items = sorted(set(key.items) - set(decided)) if len(decided) < len(real) else []
     judges = [_row(ballot, key, decided) for ballot in ballots]
-    return Tally(key.names, counted, judges, next_items, list(dict.fromkeys(inbox.notes + notes)))
+    return Tally(key.names, counted, judges, next_items, list(dict.fromkeys(notes)))
 
 
 def _answers(ballot: Ballot, key: Key) -> dict[str, str]:
     """Real item -> the name of the model chosen, or "equal"."""
-    return {
-        item: "equal" if vote.side == "equal" else key.names[0 if vote.side == key.items[item].first else 1]
-        for item, vote in ballot.votes.items()
-        if not key.items[item].gold
-    }
+    answers = {}
+    for item, vote in ballot.votes.items():
+        if not key.items[item].gold:
+            chosen = key.names[0] if vote.side == key.items[item].first else key.names[1]
+            answers[item] = "equal" if vote.side == "equal" else chosen
+    return answers
 
 
 def _gold(ballot: Ballot, key: Key) -> list[bool]:
@@ -60,7 +62,7 @@ def _status(ballot: Ballot, key: Key) -> str:
     return "counted" if all(right) else "failed a gold question"
 
 
-def _row(ballot: Ballot, key: Key, decided: dict[str, str]) -> dict[str, object]:
+def _row(ballot: Ballot, key: Key, decided: dict[str, str | None]) -> dict[str, object]:
     answers, right = _answers(ballot, key), _gold(ballot, key)
     return {
         "judge": ballot.judge,

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from xilkit._readers.tables import read_table, write_table
 from xilkit._util.files import PathLike
-from xilkit.study.ballots import Ballot, Vote, identity, tidy
-from xilkit.study.reading import Item, Key, read_study
+from xilkit.study.formats import Ballot, Item, Key, Side, Vote, identity, read_study, tidy
 
 # No template needs `study`, so it comes first: a platform may take the byte order mark for part of that heading.
 COLUMNS = ["study", "item", "label", "label_html", "first_text", "second_text", "first_html", "second_html"]
@@ -18,7 +17,7 @@ REQUIRED = {
     "answer": ["Answer.choice", "answer", "choice", "vote"],
 }
 OPTIONAL = {"status": ["AssignmentStatus", "status"], "reject": ["Reject"], "assignment": ["AssignmentId"]}
-SPELLINGS = {"a": "first a 1 1.0 1,0 left", "b": "second b 2 2.0 2,0 right", "equal": "equal same tie"}
+SPELLINGS: dict[Side, str] = {"a": "first a 1 1.0 1,0 left", "b": "second b 2 2.0 2,0 right", "equal": "equal same tie"}
 ANSWERS = {word: side for side, words in SPELLINGS.items() for word in words.split()}
 
 
@@ -57,14 +56,16 @@ def _copy(name: str, item: Item, highlights: list[int]) -> dict[str, str]:
 
 def read_results(path: PathLike, key: Key) -> Results:
     """A row that cannot be counted is named, and the others are kept."""
-    results, faults, rejected = Results(), dict[str, list[int]](), 0
+    results, rejected = Results(), 0
+    faults: dict[str, list[int]] = {}  # a cause -> its lines
     rows = read_table(path, REQUIRED, OPTIONAL)
     for row in rows:
         # A spreadsheet may keep the apostrophe that stopped a name from being a formula.
         judge = tidy(re.sub(r"^'(?=[=+@-])", "", row["judge"]))
         item, answer = identity(row["item"]), identity(row["answer"]).rstrip(".")
         if identity(row.get("status", "")) == "rejected" or row.get("reject"):
-            results.rejected |= {row.get("assignment", "")} - {""}
+            if row.get("assignment"):
+                results.rejected.add(row["assignment"])
             rejected += 1
         elif not judge:
             faults.setdefault("no judge is named", []).append(row.line)
@@ -73,10 +74,10 @@ def read_results(path: PathLike, key: Key) -> Results:
         elif answer not in ANSWERS:
             faults.setdefault(f"the answer {answer[:40]!r} is not first, second or equal", []).append(row.line)
         else:
-            vote = Vote(ANSWERS[answer], assignment=row.get("assignment", ""))
-            results.ballots.append(Ballot(key.study, judge, votes={item: vote}))
+            vote = Vote(side=ANSWERS[answer], time=0, assignment=row.get("assignment", ""))
+            results.ballots.append(Ballot(study=key.study, judge=judge, simulated=False, votes={item: vote}))
     for cause, lines in faults.items():
-        more = f" and {len(lines) - 1} more" if lines[1:] else ""
+        more = f" and {len(lines) - 1} more" if len(lines) > 1 else ""
         results.notes.append(f"{path}, line {lines[0]}{more}: not counted, as {cause}.")
     if rejected:
         results.notes.append(f"{path}: rejected assignments left out: {rejected}.")

@@ -8,8 +8,7 @@ from typing import Any
 
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike
-from xilkit.study import formats
-from xilkit.study.formats import digest
+from xilkit.study.formats import Key, Study, digest, read_key, read_study
 
 PER_JUDGE = 20
 
@@ -48,7 +47,8 @@ def write_study(
     # To work this out, a judge would need all of the key: the order, each item's sides, and which are gold.
     secret = digest(names, plain, per_judge, whole_number("seed", seed))
 
-    items, answers = {}, {}
+    items: dict[str, Any] = {}
+    answers: dict[str, Any] = {}
     for place, pair in enumerate(plain):
         item = "q" + digest(secret, "item", place)[:10]  # with a letter, or a spreadsheet may see a number
         first, second = sorted("ab", key=lambda side: digest(secret, item, side))
@@ -59,15 +59,14 @@ def write_study(
     shares = _shares(sorted(ids[: len(pairs)], key=lambda item: digest(secret, item)), ids[len(pairs) :], per_judge)
 
     folder = Path(folder).expanduser()
-    for kind in ("key", "study"):
-        if (path := folder / f"{kind}.json").exists() and formats.read(path, kind)["study"] != study:
-            raise FileExistsError(f"{path} is of another study, whose votes need its key. Choose another folder.")
-    for kind, data in {
-        "key": formats.encode("key", study, names=names, items=answers),
-        "study": formats.encode("study", study, shares=shares, items=dict(sorted(items.items()))),
-    }.items():
-        formats.write(folder / f"{kind}.json", data)
-    return folder / "study.json"
+    key_file, study_file = folder / "key.json", folder / "study.json"
+    other_key = key_file.exists() and read_key(key_file).study != study
+    if other_key or (study_file.exists() and read_study(study_file).id != study):
+        path = key_file if other_key else study_file
+        raise FileExistsError(f"{path} is of another study, whose votes need its key. Choose another folder.")
+    Key(study=study, names=names, items=answers).save(key_file)
+    Study(study=study, shares=shares, items=dict(sorted(items.items()))).save(study_file)
+    return study_file
 
 
 def _checked(pair: Pair, number: int, gold: bool) -> dict[str, Any]:

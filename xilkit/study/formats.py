@@ -1,16 +1,115 @@
-"""What the study, key and vote files share: JSON with a format, a version and the study's id."""
+"""The files of a study: study.json for the judges, key.json for the instructor, and a vote file from each judge."""
 
 import hashlib
 import json
+import unicodedata
 from pathlib import Path
-from typing import Any
+from typing import Literal, Self, TypeAlias
+
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from xilkit._readers.tables import read_text
-from xilkit._util.files import PathLike, replacing
+from xilkit._util.files import PathLike
+from xilkit._util.stored import Fields, StoredFile, damaged
 
-VERSION = 1
-MAX_BYTES = {"study": 100_000_000, "key": 10_000_000, "votes": 5_000_000}
-CALLED = {"study": "study file", "key": "key", "votes": "vote file"}
+Side: TypeAlias = Literal["a", "b", "equal"]
+MAX_NAME = 100
+
+
+class Item(Fields):
+    """A pair with its sides made anonymous: the highlights of side "a" and of side "b"."""
+
+    label: str
+    sentences: list[str]
+    a: list[int]
+    b: list[int]
+
+    def highlights(self, side: str) -> list[int]:
+        return self.a if side == "a" else self.b
+
+
+class Study(StoredFile):
+    FORMAT, MAX_BYTES = "xilkit-study", 100_000_000
+
+    id: str = Field(alias="study")
+    shares: list[list[str]]
+    items: dict[str, Item] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if {name for share in self.shares for name in share} != set(self.items):
+            raise ValueError("its shares and its items do not match")
+        if not all(0 <= at < len(item.sentences) for item in self.items.values() for at in item.a + item.b):
+            raise ValueError("an item highlights a sentence that it does not have")
+        return self
+
+
+class Answer(Fields):
+    number: int  # its place among the pairs, or among the gold pairs
+    gold: bool
+    first: Literal["a", "b"]  # the side of the first model, or of the right answer
+
+
+class Key(StoredFile):
+    FORMAT, MAX_BYTES = "xilkit-key", 10_000_000
+
+    study: str
+    names: tuple[str, str]
+    items: dict[str, Answer] = Field(min_length=1)
+
+
+class Vote(Fields):
+    side: Side  # as in study.json, whichever way round the judge saw the two
+    time: NonNegativeFloat
+    assignment: str = Field(default="", exclude=True)  # on a crowd platform, where it may be rejected later
+
+
+class Ballot(StoredFile):
+    """One judge's votes."""
+
+    FORMAT, MAX_BYTES = "xilkit-votes", 5_000_000
+
+    study: str
+    judge: str
+    number: int | None = None
+    sitting: str = ""  # random, and the same in every copy of one vote file
+    simulated: bool
+    votes: dict[str, Vote]
+    files: list[str] = Field(default=[], exclude=True)  # where the tally found them
+
+    def add(self, votes: dict[str, Vote]) -> list[str]:
+        """Keep the later answer to each item. Returns the items that had two different answers."""
+        conflicts = [item for item, vote in votes.items() if self.votes.get(item, vote).side != vote.side]
+        self.votes |= {item: vote for item, vote in votes.items() if vote.time >= self.votes.get(item, vote).time}
+        return conflicts
+
+    @property
+    def last_time(self) -> float:
+        return max((vote.time for vote in self.votes.values()), default=0)
+
+
+def read_study(path: PathLike) -> Study:
+    path = locate(path, "study.json")
+    return Study.parse(read_text(path, Study.MAX_BYTES), path)
+
+
+def read_key(path: PathLike) -> Key:
+    path = locate(path, "key.json")
+    return Key.parse(read_text(path, Key.MAX_BYTES), path)
+
+
+def read_ballot(path: PathLike) -> Ballot:
+    ballot = Ballot.parse(read_text(path, Ballot.MAX_BYTES), path)
+    ballot.judge = tidy(ballot.judge)
+    if not ballot.judge:
+        raise damaged(path, "it does not say who voted")
+    return ballot
+
+
+def locate(path: PathLike, name: str) -> Path:
+    """A study's folder stands for the file of that name in it."""
+    path = Path(path).expanduser()
+    return path / name if path.is_dir() else path
 
 
 def digest(*parts: object) -> str:
@@ -18,38 +117,12 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def encode(kind: str, study: str, **fields: object) -> bytes:
-    """In ASCII, which survives an editor or a mail program that changes the encoding."""
-    content = {"format": f"xilkit-{kind}", "version": VERSION, "study": study, **fields}
-    return (json.dumps(content, indent=1) + "\n").encode()
+def tidy(name: str) -> str:
+    """On one line, and without the control characters that a terminal would obey."""
+    letters = (" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in name)
+    return " ".join("".join(letters).split())[:MAX_NAME]
 
 
-def write(path: PathLike, data: bytes) -> None:
-    with replacing(path) as file:
-        file.write(data)
-
-
-def read(path: PathLike, kind: str) -> dict[str, Any]:
-    try:
-        content = json.loads(read_text(path, MAX_BYTES[kind]))
-    except (json.JSONDecodeError, RecursionError):
-        raise damaged(path, "it is cut short, or is not JSON") from None
-    found = content.get("format") if isinstance(content, dict) else None
-    if found != f"xilkit-{kind}":
-        other = next((f"a {name}" for each, name in CALLED.items() if found == f"xilkit-{each}"), "some other JSON")
-        raise ValueError(f"{path} is {other}, not a {CALLED[kind]}.")
-    if not isinstance(content.get("version"), int) or not isinstance(content.get("study"), str):
-        raise damaged(path, "it lacks its version or its study's id")
-    if content["version"] > VERSION:
-        raise ValueError(f"{path} has version {content['version']}, from a newer xilkit. Upgrade xilkit to read it.")
-    return content
-
-
-def damaged(path: PathLike, cause: str) -> ValueError:
-    return ValueError(f"{path} is damaged: {cause}. Get another copy.")
-
-
-def locate(path: PathLike, kind: str) -> Path:
-    """A study's folder stands for the study.json or key.json in it."""
-    path = Path(path).expanduser()
-    return path / f"{kind}.json" if path.is_dir() else path
+def identity(name: str) -> str:
+    """The same for every way to type one name."""
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike
-from xilkit.explain import Explainer, sentence_weights, top_sentences
+from xilkit.explain import Explainer, contribution, sentence_weights, top_sentences
 from xilkit.explain.sentences import TOP
 from xilkit.metrics import predict
 from xilkit.study.design import Pair, write_study
@@ -37,13 +37,14 @@ def make(
         raise ValueError(
             'Give two runs by name, such as {"RA-CNN": ra, "AT-CNN": at} or {"AT-CNN": at, "random": None}.'
         )
-    if task.kind != "text":
+    if not task.defaults.is_text:
         raise ValueError("A study compares sentences, so it needs a task of text.")
     test: Any = task.test
     usable = test.x.present.flatten(1).sum(dim=1) > TOP  # or both sides would highlight everything
     for run in filter(None, runs.values()):
         usable &= predict(run, test.x) == test.y
-    test = test[usable.nonzero()[:, 0][: None if items is None else whole_number("items", items, 1)]]
+    most = None if items is None else whole_number("items", items, 1)
+    test = test[usable.nonzero()[:most, 0]]
     if not len(test):
         raise ValueError(f"No test document of more than {TOP} sentences is classified correctly by both models.")
     first, second = (
@@ -63,8 +64,6 @@ def _pairs(task: Task, split: Any, first: Tensor, second: Tensor) -> Iterator[Pa
 
 def _gold_pairs(task: Task, count: int, run: Any) -> Iterator[Pair]:
     """The clearest cases: rationales that a model also finds strong, against other sentences that it finds idle."""
-    from xilkit.explain import contribution
-
     if not count:
         return
     val: Any = task.val

@@ -1,30 +1,32 @@
 """From files to judges, so that nobody counts twice."""
 
 from collections import defaultdict
-from dataclasses import replace
 
-from xilkit.study.ballots import Ballot, identity
+from xilkit.study.formats import Ballot, identity
 
 
 def one_for_each_judge(ballots: list[Ballot]) -> tuple[list[Ballot], list[str]]:
     """The merged ballots, and notes on whatever the instructor should check."""
-    ballots = sorted(ballots, key=lambda ballot: max((vote.time for vote in ballot.votes.values()), default=0))
+    ballots = sorted(ballots, key=lambda ballot: ballot.last_time)
     # Copies of one file are one judge, whatever name was typed into them since.
     latest = {ballot.sitting: ballot for ballot in ballots if ballot.sitting}
     numbers = defaultdict[str, set[int]](set)
     for ballot in latest.values():
-        numbers[identity(ballot.judge)] |= {ballot.number} if ballot.number else set()
+        if ballot.number:
+            numbers[identity(ballot.judge)].add(ballot.number)
 
     groups = defaultdict[tuple[bool, str, int], list[Ballot]](list)
     for ballot in ballots:
         owner = latest.get(ballot.sitting, ballot)
         name = identity(owner.judge)
-        groups[owner.simulated, name, (owner.number or 0) if len(numbers[name]) > 1 else 0].append(ballot)
+        number = owner.number if len(numbers[name]) > 1 else None  # only namesakes are told apart by number
+        groups[owner.simulated, name, number or 0].append(ballot)
 
     judges, notes = [], []
     for (_, name, number), group in sorted(groups.items()):
         files = list(dict.fromkeys(file for ballot in group for file in ballot.files))
-        judge = replace(group[-1], votes={}, files=files, simulated=any(ballot.simulated for ballot in group))
+        simulated = any(ballot.simulated for ballot in group)
+        judge = group[-1].model_copy(update={"votes": {}, "files": files, "simulated": simulated})
         conflicts = sorted({item for ballot in group for item in judge.add(ballot.votes)})
         who = f"{judge.judge} ({', '.join(files)})"
         if len(numbers[name]) > 1:

@@ -41,8 +41,7 @@ class Tally:
     def shares(self) -> dict[str, tuple[float, float, float]]:
         """Each answer's share of the decided items, and the ends of its 95% interval, in percent."""
         total = sum(self.counts.values())
-        intervals = {answer: stats.wilson(count, total) for answer, count in self.counts.items() if total}
-        return {a: (100 * self.counts[a] / total, 100 * low, 100 * high) for a, (low, high) in intervals.items()}
+        return {answer: _in_percent(count, total) for answer, count in self.counts.items() if total}
 
     @property
     def p(self) -> float:
@@ -74,27 +73,35 @@ class Tally:
 
     def _paper(self) -> list[int]:
         answers = [answer.casefold() for answer in self.counts]
-        return next(([table[answer] for answer in answers] for table in PAPER if set(table) == set(answers)), [])
+        for table in PAPER:
+            if set(table) == set(answers):
+                return [table[answer] for answer in answers]
+        return []
 
     def _table(self) -> list[list[str]]:
         paper, shares = self._paper(), self.shares
-        rows = [["Better", "Items", "Share", "95% interval", *(["Paper"] if paper else [])]]
-        for at, (answer, count) in enumerate(self.counts.items()):
-            ours = ["{:.2f}%".format(*shares[answer]), "{1:.1f} to {2:.1f}".format(*shares[answer])] if shares else []
-            theirs = [f"{paper[at] / sum(paper):.2%} ({paper[at]})"] if paper else []
-            rows.append([answer, str(count), *(ours or ["-", "-"]), *theirs])
+        rows = [["Better", "Items", "Share", "95% interval"]]
+        for answer, count in self.counts.items():
+            if shares:
+                share, low, high = shares[answer]
+                rows.append([answer, str(count), f"{share:.2f}%", f"{low:.1f} to {high:.1f}"])
+            else:
+                rows.append([answer, str(count), "-", "-"])
+        if paper:
+            column = ["Paper", *(f"{count / sum(paper):.2%} ({count})" for count in paper)]
+            rows = [[*row, cell] for row, cell in zip(rows, column, strict=True)]
         return rows
 
     def _remarks(self) -> list[str]:
         paper, undecided, agreement = self._paper(), self.undecided, self.agreement
         counted = sum(judge["status"] == "counted" for judge in self.judges)
+        theirs = f" (on the paper's counts, {_p(stats.sign_test(*paper[:2]))})" if paper else ""
+        alpha = "undefined, as too few votes overlap or differ" if agreement is None else f"{agreement:.2f}"
         lines = [
             f"Decided: {len(self.votes) - len(undecided)} of {len(self.votes)} items. "
             f"Judges counted: {counted} of {len(self.judges)}.",
-            f"Sign test, without equal: {_p(self.p)}"
-            + (f" (on the paper's counts, {_p(stats.sign_test(*paper[:2]))})." if paper else "."),
-            "Agreement (Krippendorff's alpha): "
-            + ("undefined, as too few votes overlap or differ." if agreement is None else f"{agreement:.2f}."),
+            f"Sign test, without equal: {_p(self.p)}{theirs}.",
+            f"Agreement (Krippendorff's alpha): {alpha}.",
         ]
         lines += [f"Dropped: {row['judge']} {row['status']}." for row in self.judges if row["status"] != "counted"]
         return lines + self.notes
@@ -126,6 +133,11 @@ class Tally:
             f"<table><thead><tr>{tagged('th', head)}</tr></thead><tbody>{rows}</tbody></table>"
             f"<ul>{tagged('li', self._remarks())}</ul>{folded}</div>"
         )
+
+
+def _in_percent(count: int, total: int) -> tuple[float, float, float]:
+    low, high = stats.wilson(count, total)
+    return 100 * count / total, 100 * low, 100 * high
 
 
 def _p(p: float) -> str:

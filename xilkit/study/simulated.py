@@ -6,12 +6,11 @@ from pathlib import Path
 
 from xilkit._util.checks import number, whole_number
 from xilkit._util.files import PathLike
-from xilkit.study import formats
-from xilkit.study.ballots import SIDES, Ballot, Vote
 from xilkit.study.design import Pair
-from xilkit.study.reading import Answer, Item, read_key, read_study
+from xilkit.study.formats import Answer, Ballot, Item, Side, Vote, digest, read_key, read_study
 from xilkit.study.sitting import share
 
+SIDES: list[Side] = ["a", "b", "equal"]
 Score = Callable[[Pair], tuple[float, float]]
 
 
@@ -44,27 +43,32 @@ def simulate(
     careful = whole_number("judges", 3 * len(study.shares) if judges is None else judges)
     chance = random.Random(whole_number("seed", seed))
 
-    def choose(item: Item, answer: Answer, cares: bool) -> str:
-        first, second = ("a", "b") if answer.first == "a" else ("b", "a")
+    def choose(item: Item, answer: Answer, cares: bool) -> Side:
+        first: Side = answer.first
+        second: Side = "b" if first == "a" else "a"
         if answer.gold:
             return first if cares else second
         if not cares or chance.random() < noise:
             return chance.choice(SIDES)
         if score is None:
-            return chance.choices([first, second, "equal"], odds)[0]
+            sides: list[Side] = [first, second, "equal"]
+            return chance.choices(sides, odds)[0]
         highlights = tuple(item.highlights(first)), tuple(item.highlights(second))
         ours, theirs = score(Pair(tuple(item.sentences), item.label, *highlights))
-        return "equal" if ours == theirs else first if ours > theirs else second
+        if ours == theirs:
+            return "equal"
+        return first if ours > theirs else second
 
     target, files = Path(votes or Path(folder, "simulated")).expanduser(), {}
     for judge in range(1, careful + whole_number("careless", careless) + 1):
         name = f"simulated {judge}"
-        ballot = Ballot(study.id, name, judge, formats.digest(study.id, name, seed)[:16], simulated=True)
+        sitting = digest(study.id, name, seed)[:16]
+        ballot = Ballot(study=study.id, judge=name, number=judge, sitting=sitting, simulated=True, votes={})
         for item in share(study, name, judge):
-            ballot.votes[item] = Vote(choose(study.items[item], key.items[item], judge <= careful))
-        files[target / f"simulated-{study.id}-{judge}.json"] = ballot.encode()
+            ballot.votes[item] = Vote(side=choose(study.items[item], key.items[item], judge <= careful), time=0)
+        files[target / f"simulated-{study.id}-{judge}.json"] = ballot
     for earlier in target.glob(f"simulated-{study.id}-*.json"):
         earlier.unlink()
-    for path, data in files.items():
-        formats.write(path, data)
+    for path, ballot in files.items():
+        ballot.save(path)
     return list(files)

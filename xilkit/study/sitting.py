@@ -8,11 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from xilkit._util.checks import one_of, whole_number
-from xilkit._util.files import PathLike
-from xilkit.study import formats
-from xilkit.study.ballots import Ballot, Vote, identity, read_ballot, tidy
-from xilkit.study.formats import digest
-from xilkit.study.reading import Study, read_study
+from xilkit._util.files import PathLike, replacing
+from xilkit.study.formats import Ballot, Side, Study, Vote, digest, identity, locate, read_ballot, read_study, tidy
 
 CHOICES = ("first", "second", "equal")
 
@@ -35,11 +32,14 @@ class Sitting:
         votes: PathLike | None = None,
     ) -> None:
         self.study = read_study(study_file)
-        self.folder = Path(votes or formats.locate(study_file, "study").parent / "votes").expanduser().absolute()
-        self._asked = None if items is None else list(dict.fromkeys([items] if isinstance(items, str) else items))
-        if unknown := [item for item in self._asked or [] if item not in self.study.items]:
-            raise ValueError(f"{study_file} has no item {unknown[0]!r}. Take `items` from a tally of this study.")
-        self.ballot = Ballot(self.study.id, "", _checked(number))
+        self.folder = Path(votes or locate(study_file, "study.json").parent / "votes").expanduser().absolute()
+        if isinstance(items, str):
+            items = [items]
+        self._asked = None if items is None else list(dict.fromkeys(items))
+        for item in self._asked or []:
+            if item not in self.study.items:
+                raise ValueError(f"{study_file} has no item {item!r}. Take `items` from a tally of this study.")
+        self.ballot = Ballot(study=self.study.id, judge="", number=_checked(number), simulated=False, votes={})
         self.order: list[str] = []
         self.place = 0
         self.path: Path | None = None
@@ -51,9 +51,11 @@ class Sitting:
         """Say who judges, and take up their earlier votes."""
         if self.ballot.judge:
             raise ValueError(f"{self.ballot.judge} has begun here. For another judge, run the cell again.")
-        if not (name := tidy(str(name))):
+        name = tidy(str(name))
+        if not name:
             raise ValueError("Give your name, so that your votes can be told from the others.")
-        self.ballot = Ballot(self.study.id, name, _checked(number) or self.ballot.number, secrets.token_hex(8))
+        self.ballot.number = _checked(number) or self.ballot.number
+        self.ballot.judge, self.ballot.sitting = name, secrets.token_hex(8)
         self._find_file()
         asked = share(self.study, name, self.ballot.number) if self._asked is None else self._asked
         self.order = self._shuffled(asked)
@@ -93,12 +95,12 @@ class Sitting:
         item = self._current()
         side = self._sides(item)[CHOICES.index(one_of("choice", choice, CHOICES))]
         self._find_file()  # a second window may have voted meanwhile
-        latest = max((vote.time for vote in self.ballot.votes.values()), default=0)
-        self.ballot.votes[item] = Vote(side, round(max(time.time(), latest + 0.01), 3))  # a clock can go back
+        now = max(time.time(), self.ballot.last_time + 0.01)  # a clock can go back
+        self.ballot.votes[item] = Vote(side=side, time=round(now, 3))
         self.place += 1
         assert self.path
         try:
-            formats.write(self.path, self.ballot.encode())
+            self.ballot.save(self.path)
         except OSError as error:
             raise OSError(f"{self.path} could not be saved ({error.strerror}). Go on, and use Download.") from error
 
@@ -112,7 +114,9 @@ class Sitting:
 
     def save(self, path: PathLike) -> None:
         """Write a copy of the vote file, as Download does."""
-        formats.write(path, self.export())
+        content = self.export()
+        with replacing(path) as file:
+            file.write(content)
 
     def export(self) -> bytes:
         if not self.ballot.judge:
@@ -125,8 +129,9 @@ class Sitting:
             raise ValueError("No item is left. more() adds some." if self.ballot.judge else "First call begin(name).")
         return self.item
 
-    def _sides(self, item: str) -> list[str]:
-        return [*self._shuffled("ab", item), "equal"]
+    def _sides(self, item: str) -> list[Side]:
+        """The sides that this judge sees as "first", "second" and "equal"."""
+        return ["a", "b", "equal"] if self._shuffled("ab", item)[0] == "a" else ["b", "a", "equal"]
 
     def _shuffled(self, things: Iterable[str], salt: str = "") -> list[str]:
         return sorted(things, key=lambda thing: digest(self.study.id, identity(self.ballot.judge), salt, thing))

@@ -1,30 +1,30 @@
 """The rule that decides an item, and the statistics of a tally."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-
-Z = 1.959964  # for 95%
 
 
 def majority(votes: Sequence[str]) -> str | None:
     """The answer with at least two votes, and more than any other."""
-    (best, most), (_, next_most) = [*Counter(votes).most_common(2), ("", 0), ("", 0)][:2]
-    return best if most >= 2 and most > next_most else None
+    counts = Counter(votes)
+    most = max(counts.values(), default=0)
+    leaders = [answer for answer, count in counts.items() if count == most]
+    return leaders[0] if most >= 2 and len(leaders) == 1 else None
 
 
 def wilson(count: int, total: int) -> tuple[float, float]:
     """The 95% interval of a share."""
-    if total == 0:
-        return 0.0, 1.0
-    centre, spread = count + Z**2 / 2, Z * math.sqrt(count * (total - count) / total + Z**2 / 4)
-    return max((centre - spread) / (total + Z**2), 0.0), min((centre + spread) / (total + Z**2), 1.0)
+    from scipy.stats import binomtest  # only here, since it is slow to load and a judge never needs it
+
+    low, high = binomtest(count, total).proportion_ci(method="wilson") if total else (0, 1)
+    return float(low), float(high)
 
 
 def sign_test(wins: int, losses: int) -> float:
     """The chance that a fair coin splits at least this unevenly, either way."""
-    tail = sum(math.comb(wins + losses, count) for count in range(min(wins, losses) + 1))
-    return min(2 * tail / 2 ** (wins + losses), 1.0)
+    from scipy.stats import binomtest
+
+    return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 
 def alpha(items: Iterable[Sequence[str]]) -> float | None:

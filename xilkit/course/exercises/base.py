@@ -78,6 +78,7 @@ class Exercise:
         head, docstring, _ = source.split('"""')
         function = source if solved else f'{head}"""{docstring}"""\n    ...'
         imports = [f"import {name}" for name in ("math", "torch") if re.search(rf"\b{name}\.\w", function)]
-        imports += ["import xilkit as xk"] if checked else []
-        last = f'xk.course.check("{self.id}", {self.solution.__name__})' if checked else ""
-        return "\n\n\n".join(["\n\n".join(imports), function, last]).strip()
+        if checked:
+            imports.append("import xilkit as xk")
+            function += f'\n\n\nxk.course.check("{self.id}", {self.solution.__name__})'
+        return "\n\n\n".join(["\n\n".join(imports), function]).strip()

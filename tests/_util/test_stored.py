@@ -1,0 +1,71 @@
+"""What the stored formats share, on a format of this test's own and on the Lab file's sample."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from xilkit._util.stored import Newer, StoredFile, Unreadable
+from xilkit.lab import labfile
+
+HEAD = '{"format": "xilkit-key", "version": 1'
+
+
+class Scores(StoredFile):
+    FORMAT, MAX_BYTES = "xilkit-key", 100_000
+
+    scores: dict[str, float]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_what_is_saved_opens_again_even_after_an_editor(encoding):
+    Scores(scores={"é": 1.5}).save("saved.json")
+    assert Scores.parse(Path("saved.json").read_text().encode(encoding), "saved.json").scores == {"é": 1.5}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (" " * 100_001, "is larger than the limit of 0.1 MB"),
+        (HEAD, "is damaged: it is cut short"),
+        ("[" * 99_000, "is damaged: it is cut short"),
+        ("[]", "is damaged: it is not a key"),
+        ('{"format": "xilkit-votes"}', "is a vote file, not a key"),
+        ('{"format": []}', "is some other JSON, not a key"),
+        (HEAD + "}", "is damaged: 'scores' is missing"),
+        (HEAD + ', "scores": {"a": 1e999}}', "is damaged: 'scores.a' should be a finite number"),
+        (HEAD + ', "scores": {"a": ' + "9" * 5000 + "}}", "is damaged: 'scores.a' should be a finite number"),
+        (HEAD + ', "scores": {"\\u001b": NaN}}', "is damaged: 'scores.\\x1b' should be a finite number"),
+        (HEAD + ', "scores": {"\\ud83d": NaN}}', "is damaged: 'scores."),
+    ],
+    ids=lambda text: text[-30:],
+)
+def test_a_refusal_names_the_file_and_the_cause(content, message):
+    with pytest.raises(Unreadable) as refusal:
+        Scores.parse(content, "a.json")
+    assert str(refusal.value).startswith(f"a.json {message}")
+
+
+def test_a_newer_file_is_not_called_damaged_though_its_fields_differ():
+    with pytest.raises(Newer, match="has version 2, from a newer xilkit"):
+        Scores.parse('{"format": "xilkit-key", "version": 2}', "a.json")
+
+
+def lab_file_with(row):
+    result = io.BytesIO()
+    with zipfile.ZipFile(Path(__file__).parents[1] / "samples" / "lab-v1.xilkit") as sample:
+        members = {name: sample.read(name) for name in sample.namelist()}
+    document = json.loads(members["lab.json"])
+    document["rows"][0] |= row
+    with zipfile.ZipFile(result, "w") as archive:
+        for name, content in (members | {"lab.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
+    return result
+
+
+@pytest.mark.parametrize("row", [{"seconds": 10**400}, {"steps": float("inf")}, {"scores": {"wr": 10**400}}])
+def test_a_huge_number_in_a_row_names_the_lab_file_as_damaged(row, mnist):
+    with pytest.raises(ValueError, match=r"a\.xilkit is damaged: 'rows\.0\..*' should be a finite number"):
+        labfile.read(lab_file_with(row), "a.xilkit", mnist)
