@@ -69,3 +69,7 @@ def lab_file_with(row):
 def test_a_huge_number_in_a_row_names_the_lab_file_as_damaged(row, mnist):
     with pytest.raises(ValueError, match=r"a\.xilkit is damaged: 'rows\.0\..*' should be a finite number"):
         labfile.read(lab_file_with(row), "a.xilkit", mnist)
+
+
+def test_a_row_that_is_named_by_a_number_opens(mnist):
+    assert labfile.read(lab_file_with({"name": 7}), "a.xilkit", mnist).rows[0].name == "7"

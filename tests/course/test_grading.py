@@ -116,7 +116,7 @@ ONE = {"index": 0, "label": None, "certainty": 1, "simulated": False, "wrong": N
         ({"corrections": [ONE | {"certainty": 10**400}]}, "'corrections.0.certainty' should be a finite number"),
         ({"corrections": [ONE | {"label": 10}]}, "label must be a whole number from 0 to 9"),
         ({"corrections": [ONE | {"wrong": "AAAA"}]}, "a mask or label does not fit"),
-        ({"notes": None}, "'notes' should be a valid string"),
+        ({"notes": 10**400}, "'notes' should be a valid string"),
     ],
 )
 def test_a_damaged_hand_in_is_named_with_the_cause_and_stops_no_other(changes, cause):

@@ -31,7 +31,7 @@ class Newer(Unreadable):
 class Fields(BaseModel):
     """A part of a stored file."""
 
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(allow_inf_nan=False)
 
 
 class _Version(Fields):

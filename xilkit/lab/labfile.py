@@ -9,7 +9,7 @@ from typing import IO, Annotated, Any, Generic, Literal, TypeVar
 
 import numpy as np
 import torch
-from pydantic import BeforeValidator, Field, NonNegativeInt
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt
 from torch import Tensor
 
 from xilkit._readers.submissions import BAD_ZIP
@@ -69,6 +69,7 @@ class _StoredTask(Fields):
 
 class _LabJson(StoredFile):
     FORMAT, MAX_BYTES = "xilkit-lab", 100_000_000
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a row may be named by a number
 
     task: _StoredTask
     corrections: list[StoredCorrection[int]] = Field(fail_fast=True)

@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 
 from xilkit._readers.tables import read_text
 from xilkit._util.files import PathLike
@@ -18,6 +18,8 @@ MAX_NAME = 100
 
 class Item(Fields):
     """A pair with its sides made anonymous: the highlights of side "a" and of side "b"."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # someone may have typed a label such as 1
 
     label: str
     sentences: list[str]
