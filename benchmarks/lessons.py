@@ -14,12 +14,13 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-RESEED = "import xilkit.runtime as r\nr.derive_seed = lambda *parts, old=r.derive_seed: old({}, *parts)"
+RESEED = "import xilkit._util.randomness as r\nr.derive_seed = lambda *parts, old=r.derive_seed: old({}, *parts)"
 seed, chosen = int(sys.argv[1]), tuple(sys.argv[2:]) or ""
 for path in sorted((Path(__file__).resolve().parents[1] / "notebooks").glob("*.ipynb")):
     if path.name.startswith(chosen):
         notebook = nbformat.read(path, 4)
-        notebook.cells[:0] = [nbformat.v4.new_code_cell(RESEED.format(seed))] * bool(seed)
+        if seed:
+            notebook.cells.insert(0, nbformat.v4.new_code_cell(RESEED.format(seed)))
         with tempfile.TemporaryDirectory() as folder:
             started, quiet = time.perf_counter(), {"stderr": os.open(os.devnull, os.O_WRONLY)}
             NotebookClient(notebook, allow_errors=True, resources={"metadata": {"path": folder}}).execute(**quiet)

@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ON_IMAGES = ["none", "Transplant", "RRR", "RRRG", "RBR", "CDEP", "HINT", "CE", "Energy"]
 STRATEGIES = {"digits": ON_IMAGES, "paper": ON_IMAGES, "photos": ON_IMAGES}
 STRATEGIES |= {"reviews": ["none", "Rationales"], "planted": ["Transplant", "CE"]}
-SECONDS = 8  # of timing, for each strategy
+SECONDS = 4  # of timing, for each strategy
 
 
 def serve():
@@ -35,7 +35,7 @@ def serve():
             return xk.models.ra_cnn(task, embeddings=None), task, xk.obtain.oracle(task, range(200)), "lesson"
         if data == "photos":
             task = xk.datasets.isic()
-            task = replace(task, train=task.train[:96], test=task.test.at_most(48))
+            task = replace(task, train=task.train.at_most(96), test=task.test.at_most(48))
             return xk.models.resnet18(task, weights=None), task, xk.obtain.oracle(task), "lesson"
         task = xk.datasets.decoy_mnist()
         if data == "paper":
@@ -112,4 +112,7 @@ def main(commit, *parts):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if sys.argv[1:] else serve()
+    if sys.argv[1:]:
+        main(*sys.argv[1:])
+    else:
+        serve()

@@ -34,8 +34,28 @@ xk.plots.maps(some.x, {"M: ignore this": some.shortcut, "R: look here": some.obj
 # %% [markdown]
 # Without `create_graph=True`, $g$ would be a constant, the penalty would reach no weight, and nothing would warn you.
 #
-# That leaves λ. `xk.revise.RRR()` is the same formula, but sets λ during training, so that the penalty's gradient stays
-# in a fixed ratio to the cross-entropy's.
+# ## The whole method
+# `xk.revise.RRR()` is that formula: called on a batch, it gives the mean penalty $P$. All that remains is an ordinary
+# training loop with $\lambda P$ added to the loss. This is the library's own, from `xilkit/training/plain.py`.
+
+# %%
+import inspect
+
+print(inspect.getsource(xk.training.train_plainly))
+
+# %% [markdown]
+# **Predict:** without the penalty this network stays below 80% on the test images. How far will it get with it?
+
+# %%
+fresh = xk.models.lesson_cnn(task)
+model = xk.training.train_plainly(fresh, task, feedback, xk.revise.RRR(), strength=0.01, steps=150)
+reached = xk.metrics.accuracy(model, task.test)
+print(f"{reached:.1f}%")
+assert reached > 90
+
+# %% [markdown]
+# One term in the loss repairs it. But λ had to be found by trial. `xk.train` is the same loop, made
+# fast, and it sets λ during training, so that the penalty's gradient stays in a fixed ratio to the cross-entropy's.
 #
 # ## The typology
 # Friedrich et al. noticed that the published methods differ in only a few places. This table is read from the
@@ -57,7 +77,6 @@ xk.revise.typology()
 # **Predict:** which two will do worst? Lesson 02 has a clue. Each gets 300 steps from scratch.
 
 # %%
-fresh = xk.models.lesson_cnn(task)
 runs = {"no feedback": xk.train(fresh, task, steps=300)}
 for strategy in (
     xk.revise.RRR(),

@@ -49,3 +49,9 @@ def real_data():
     if not os.environ.get("XILKIT_DATA"):
         pytest.skip("XILKIT_DATA is not set")
     return Path(os.environ["XILKIT_DATA"])
+
+
+@pytest.fixture(params=["on", "off"])
+def both_ways(request, monkeypatch):
+    """With the hand-written kernels, and with PyTorch's own."""
+    monkeypatch.setenv("XILKIT_KERNELS", request.param)

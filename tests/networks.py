@@ -6,7 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+import xilkit as xk
+from xilkit._engine.classifier import Classifier
+from xilkit._util.devices import CPU
 from xilkit._util.randomness import seeded
+from xilkit.revise.step import Step
+from xilkit.training.batches import Batches
 
 
 class Residual(nn.Module):
@@ -53,3 +58,12 @@ def decoy_reader():
         model[1].weight.zero_().view(2, 28, 28)[1, :4, :4] = 0.5
         model[1].bias.copy_(torch.tensor([1.0, 0.0]))
     return model
+
+
+def step_on(model, feedback, strategy, rows):
+    """The Step that the trainer would make of these training images. Those with masks must come last."""
+    data = Batches(feedback.task, feedback, strategy, xk.Preset(), 0, CPU).data
+    model, rows, annotated = Classifier(model.eval(), data.x), list(rows), data.masks.index.tolist()
+    masks = data.masks[torch.tensor([annotated.index(row) for row in rows if row in annotated])]
+    trace = xk.explain.Trace(model, model.place(data.x[masks.index]), data.y[masks.index], training=True)
+    return Step(model=model, x=model.place(data.x[rows]), y=data.y[rows], masks=masks, trace=trace, data=data)

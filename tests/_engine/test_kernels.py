@@ -6,6 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+import xilkit as xk
+from xilkit._engine.classifier import Classifier
 from xilkit._engine.kernels import Kernels
 from xilkit._util.randomness import generator
 
@@ -40,3 +42,18 @@ def test_all_derivatives_agree(route, channels, size, kernel, options):
     torch.testing.assert_close(
         derivatives(Kernels(route, True, True)), derivatives(nullcontext()), rtol=1e-9, atol=1e-18
     )
+
+
+def test_one_switch_turns_the_kernels_off(monkeypatch, small, fooled):
+    def steps_behind_the_logits():
+        trace = xk.explain.Trace(Classifier(fooled, small.test.x), small.test.x, training=True)
+        waiting, names = [trace.logits.grad_fn], set()
+        while waiting:
+            node = waiting.pop()
+            names.add(type(node))
+            waiting += [source for source, _ in node.next_functions if source]
+        return {kind._forward_cls.__name__ for kind in names if hasattr(kind, "_forward_cls")}
+
+    assert steps_behind_the_logits() == {"Convolution", "Winners"}
+    monkeypatch.setenv("XILKIT_KERNELS", "off")
+    assert steps_behind_the_logits() == set()

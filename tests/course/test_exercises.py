@@ -22,6 +22,7 @@ from xilkit.course import progress
 from xilkit.course.exercises import EXERCISES
 from xilkit.course.exercises.base import Draw
 from xilkit.course.exercises.judging import judge
+from xilkit.defaults import SMALL_IMAGES
 from xilkit.documents import pasted
 from xilkit.obtain.teachers import QUALITIES
 from xilkit.study import stats
@@ -136,8 +137,8 @@ def test_solutions_agree_with_the_library_on_tensors():
     masks, _ = inputs("05.2")
     assert SOLVED.widen(masks, 2).equal(QUALITIES["wide"](masks, None))
     answer, penalty, _ = inputs("05.1")
-    strength = Strength(xk.revise.RRR(balance=2), None, torch.ones(1), "small")
-    strength.measure(*(nn.utils.get_total_norm(each) for each in (answer, penalty)))
+    strength = Strength(xk.revise.RRR(balance=2), None, torch.ones(1), SMALL_IMAGES)
+    strength.rebalance(*(nn.utils.get_total_norm(each) for each in (answer, penalty)))
     assert SOLVED.automatic_strength(answer, penalty, 2) == pytest.approx(strength.value.item(), rel=1e-4)
 
 
@@ -147,7 +148,7 @@ def test_solutions_agree_with_the_library_on_a_model(small, fooled):
     assert SOLVED.flip_rate(before, after) == pytest.approx(xk.metrics.flip_rate(fooled, small, small.val))
     assert SOLVED.most_uncertain(pool, [3], 2) == xk.select.uncertain(fooled, small, 2, exclude=[3])
     x, wrong = small.test.x.clone().requires_grad_(), small.test.shortcut
-    ours = xk.revise.squared(xk.explain.input_gradient(fooled, small.test.x), wrong).mean()
+    ours = xk.revise.RRR()(fooled, small.test.x, small.test.y, wrong=wrong)
     assert SOLVED.rrr_penalty(fooled(x), x, wrong).item() == pytest.approx(ours.item(), rel=0.05)
 
 

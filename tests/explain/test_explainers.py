@@ -34,7 +34,7 @@ def x(mnist):
     return mnist.test.x[:3]
 
 
-def test_input_gradient_matches_captum(fooled, mnist):
+def test_input_gradient_matches_captum(fooled, mnist, both_ways):
     x = mnist.test.x[:300]  # more than one batch, and many ties in max-pooling
     saliency = captum.attr.Saliency(lambda x: fooled(x).log_softmax(dim=1).sum(dim=1))
     error = (
@@ -46,7 +46,7 @@ def test_input_gradient_matches_captum(fooled, mnist):
 
 
 @pytest.mark.parametrize("layer", [None, "conv1", "relu2"])
-def test_gradcam_matches_captum(fooled, x, layer):
+def test_gradcam_matches_captum(fooled, x, layer, both_ways):
     cam = captum.attr.LayerGradCam(fooled, fooled.get_submodule(layer or "conv2"))
     expected = cam.attribute(x, target=fooled(x).argmax(dim=1), relu_attributions=True)
     assert expected.any()
@@ -69,20 +69,20 @@ def test_lime_matches_the_package(fooled, x, how):
     )
 
 
-def test_influence_matches_its_formula(fooled, x):
+def test_influence_matches_its_formula(fooled, x, both_ways):
     expected = literal.influence(double(fooled), x[:1].double(), 7)
     torch.testing.assert_close(influence(double(fooled), x[:1], 7), expected.float())
 
 
 @pytest.mark.parametrize("relu", ["difference", "own"])
-def test_beta_and_gamma_add_up_to_the_logits(fooled, mnist, relu):
+def test_beta_and_gamma_add_up_to_the_logits(fooled, mnist, relu, both_ways):
     model, x, mask = double(fooled), mnist.test.x[:1].double(), mnist.test.shortcut[:1]
     ours = decompose(Trace(Classifier(model, x), x), mask, relu)
     torch.testing.assert_close(ours.beta + literal.decomposition(model, x, mask, relu)[1], model(x))
 
 
 @pytest.mark.parametrize("name", ["resnet18", "residual"])
-def test_decomposition_gives_all_to_the_whole_image_and_nothing_to_none(name, x):
+def test_decomposition_gives_all_to_the_whole_image_and_nothing_to_none(name, x, both_ways):
     with seeded(0):
         model = (torchvision.models.resnet18() if name == "resnet18" else Residual(norm=True)).double()
         x = torch.rand(2, 3 if name == "resnet18" else 1, 28, 28).double()

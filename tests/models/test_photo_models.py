@@ -1,4 +1,4 @@
-"""Pretrained networks, kept features, class weights and lazy sets. Only one test needs the real weights."""
+"""Pretrained networks, cached features, class weights and lazy sets. Only one test needs the real weights."""
 
 import copy
 import re
@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 import xilkit as xk
-from xilkit._engine import frozen_cache as stem
+from xilkit._engine import frozen_cache
 from xilkit._engine.classifier import Classifier
 from xilkit.explain.decomposition import decompose
 from xilkit.revise.catalogue import STRATEGIES
@@ -73,12 +73,12 @@ def test_decomposition_of_a_resnet_gives_nothing_to_an_empty_region(shop):
 
 
 @pytest.mark.parametrize("name", ["Transplant", "RRR", "RRR-G", "CE"])
-def test_kept_features_change_no_result(shop, name, monkeypatch):
+def test_cached_features_change_no_result(shop, name, monkeypatch):
     model, sgd = xk.models.resnet18(shop, weights=None), replace(TINY, steps=3, momentum=0.9)
-    kept = xk.train(model, shop, marks(shop), STRATEGIES[name](), preset=sgd).model
-    monkeypatch.setattr(stem.Stem, "of", lambda module: None)
+    cached = xk.train(model, shop, marks(shop), STRATEGIES[name](), preset=sgd).model
+    monkeypatch.setattr(frozen_cache.FrozenCache, "of", lambda module: None)
     plain = xk.train(model, shop, marks(shop), STRATEGIES[name](), preset=sgd).model
-    assert (kept.conv.weight - plain.conv.weight).norm() < 0.01 * (model.conv.weight - plain.conv.weight).norm()
+    assert (cached.conv.weight - plain.conv.weight).norm() < 0.01 * (model.conv.weight - plain.conv.weight).norm()
 
 
 def test_frozen_layers_see_each_image_once_and_other_weights_are_not_confused(shop, monkeypatch):
@@ -89,15 +89,15 @@ def test_frozen_layers_see_each_image_once_and_other_weights_are_not_confused(sh
     assert Classifier(model, shop.train.x).logits(shop.train.x).equal(before) and not seen
     model.conv1.weight.mul_(-1)
     assert torch.allclose(Classifier(model, shop.train.x).logits(shop.train.x), model(shop.train.x), atol=1e-3)
-    monkeypatch.setattr(stem, "BUDGET", 40_000)
+    monkeypatch.setattr(frozen_cache, "BUDGET", 40_000)
     Classifier(model, shop.test.x).logits(shop.test.x)
-    assert 0 < sum(each.nbytes for each in stem.Stem._kept.values()) <= 40_000
+    assert 0 < sum(each.nbytes for each in frozen_cache.FrozenCache._features.values()) <= 40_000
 
 
-def test_nothing_is_kept_past_dropout_or_a_trained_layer():
+def test_nothing_is_cached_past_dropout_or_a_trained_layer():
     layers = [nn.Conv2d(3, 2, 1).requires_grad_(False), nn.Dropout(), nn.Conv2d(2, 2, 1).requires_grad_(False)]
-    assert len(stem.Stem.of(nn.Sequential(*layers, nn.Conv2d(2, 2, 1))).frozen) == 1
-    assert stem.Stem.of(nn.Sequential(nn.Conv2d(3, 3, 1), *layers)) is None
+    assert len(frozen_cache.FrozenCache.of(nn.Sequential(*layers, nn.Conv2d(2, 2, 1))).frozen) == 1
+    assert frozen_cache.FrozenCache.of(nn.Sequential(nn.Conv2d(3, 3, 1), *layers)) is None
 
 
 def test_class_weights_make_a_rare_class_count_as_much():

@@ -6,16 +6,12 @@ import literal
 import pytest
 import torch
 import torchvision
-from networks import Residual, double
+from networks import Residual, double, snapshot, step_on
 
 import xilkit as xk
-from xilkit._engine.classifier import Classifier
-from xilkit._util.devices import CPU
 from xilkit._util.randomness import generator, seeded
 from xilkit.explain import contextual_decomposition, gradcam, influence, input_gradient
 from xilkit.revise import CDEP, HINT, RBR, RRR, RRRG, Energy, Loss, Transplant
-from xilkit.revise.step import Step
-from xilkit.training.batches import Batches
 
 NAMED = {each.name: each for each in (RRR(), RBR(), RRRG(), HINT(), Energy(), CDEP())}
 PAIRS = [
@@ -50,16 +46,15 @@ def feedback(task):
 
 
 def value(strategy, model, feedback, rows=(0, 1, 2, 3)):
-    task = feedback.task
-    material = Batches(task, feedback, strategy, xk.Preset(), 0, CPU).material
-    classifier, rows = Classifier(model.eval(), task.train.x), list(rows)
-    marks = material.marks[
-        torch.tensor([row for row, index in enumerate(material.marks.index) if index in rows] * (len(rows) // 4))
-    ]
+    """P as `xk.train` works it out."""
     with seeded(0):
-        return strategy.value(
-            Step(classifier, classifier.place(task.train.x[rows]), task.train.y[rows], marks, material, True)
-        )
+        return strategy.penalty_in(step_on(model, feedback, strategy, rows))
+
+
+def called(strategy, model, feedback):
+    """P as a loop of one's own gets it."""
+    train, rows = feedback.task.train, range(4)
+    return strategy(model, train.x, train.y, wrong=feedback.masks("wrong", rows), right=feedback.masks("right", rows))
 
 
 def gradients(penalty, model):
@@ -68,15 +63,16 @@ def gradients(penalty, model):
 
 @every_model
 @pytest.mark.parametrize("name", literal.PENALTIES)
-def test_equals_the_literal_formula(name, make, task, feedback):
+def test_equals_the_literal_formula(name, make, task, feedback, both_ways):
     model, strategy = double(make(task)), NAMED.get(name) or CDEP(sigmoid=True, relu="own")
     x, y = task.train.x.double(), task.train.y
     expected = [literal.PENALTIES[name](model, x[[index]], y[index], feedback[index]).item() for index in range(4)]
     assert sum(expected) > 0
     assert value(strategy, model, feedback).item() == pytest.approx(sum(expected) / 4, rel=1e-6)
+    assert called(strategy, model, feedback).item() == pytest.approx(sum(expected) / 4, rel=1e-6)
 
 
-def test_transplant_equals_its_formula(task, feedback):
+def test_transplant_equals_its_formula(task, feedback, both_ways):
     model, one = (double(xk.models.lesson_cnn(task)), xk.Feedback(task).add(2, wrong=feedback[2].wrong, certainty=0.5))
     expected = 0
     for x in task.train.x.double():
@@ -84,6 +80,7 @@ def test_transplant_equals_its_formula(task, feedback):
         pasted[one[2].wrong] = task.train.x[2].double()[one[2].wrong]
         expected += 0.5 * ((model(pasted[None]) - model(x[None])) ** 2).sum().item() / 4
     assert value(Transplant(), model, one).item() == pytest.approx(expected)
+    assert called(Transplant(), model, one).item() == pytest.approx(2 * expected)  # a call knows of no certainty
 
 
 def check_finite_differences(strategy, model, feedback):
@@ -102,7 +99,7 @@ def check_finite_differences(strategy, model, feedback):
 
 @every_model
 @each([*NAMED.values(), Transplant()])
-def test_gradient_matches_finite_differences_and_reaches_every_layer(strategy, make, task, feedback):
+def test_gradient_matches_finite_differences_and_reaches_every_layer(strategy, make, task, feedback, both_ways):
     check_finite_differences(strategy, double(make(task)), feedback)
 
 
@@ -192,3 +189,43 @@ def test_pairs_that_cannot_work_are_refused_with_the_reason(feedback, fooled):
     ]:
         with pytest.raises(ValueError, match=reason):
             xk.train(fooled, feedback.task, feedback, Loss(explainer, penalty, 1.0), steps=1)
+
+
+@each(NAMED.values())
+def test_a_call_has_the_trainers_gradient_and_leaves_the_model_alone(strategy, feedback):
+    model = Residual(norm=True).double().train()
+    before = snapshot(model)
+    penalty = called(strategy, model, feedback)
+    assert penalty.shape == () and snapshot(model) == before
+    twin = double(model)
+    expected = gradients(value(strategy, twin, feedback), twin)
+    model(feedback.task.train.x.double())  # the cross-entropy's pass may come before the backward one
+    torch.testing.assert_close(gradients(penalty, model), expected)
+
+
+def test_a_call_counts_only_the_examples_with_a_mask(task, feedback, fooled):
+    x, y, wrong = task.train.x, task.train.y, feedback.masks("wrong", range(4))
+    wrong[1:] = False
+    assert RRR()(fooled, x, y, wrong=wrong) == RRR()(fooled, x[:1], y[:1], wrong=wrong[:1]) > 0
+    nothing = RRR()(fooled, x, y, wrong=torch.zeros_like(wrong))
+    nothing.backward()
+    assert nothing == 0
+
+
+def test_a_wrong_call_gets_a_clear_error(task, fooled):
+    x, y, wrong = task.train.x, task.train.y, task.train.shortcut
+    with pytest.raises(ValueError, match="Pass them as right="):
+        HINT()(fooled, x, y, wrong=wrong)
+    with pytest.raises(ValueError, match="a mask for each example"):
+        RRR()(fooled, x, y, wrong=wrong[:2])
+    with pytest.raises(TypeError, match="CE adds no penalty"):
+        xk.revise.CE()(fooled, x, y, wrong=wrong)
+
+
+def test_a_penalty_on_detached_maps_says_that_it_trains_nothing(task, fooled, recwarn):
+    maps = input_gradient(fooled, task.train.x)
+    with torch.no_grad():
+        xk.revise.squared(maps, task.train.shortcut)
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"detached.*RRR\(\)\(model"):
+        xk.revise.squared(maps, task.train.shortcut)

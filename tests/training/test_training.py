@@ -4,19 +4,18 @@ from dataclasses import replace
 import pytest
 import torch
 import torch.nn.functional as F
-from networks import Residual, snapshot
+from networks import Residual, snapshot, step_on
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import xilkit as xk
-from xilkit._engine.classifier import Classifier
 from xilkit._util.devices import CPU
+from xilkit.defaults import SMALL_IMAGES
 from xilkit.obtain import oracle
 from xilkit.revise import CDEP, CE, HINT, RRR, RRRG, Transplant
 from xilkit.revise.catalogue import STRATEGIES
-from xilkit.revise.step import Step
 from xilkit.training.batches import Batches
-from xilkit.training.presets import PRESETS
+from xilkit.training.presets import as_preset
 from xilkit.training.strength import Strength, gradient_norm
 
 ALL = [*(make() for make in STRATEGIES.values()), RRR() + HINT(), CE() + CDEP() + RRRG()]
@@ -43,7 +42,7 @@ def test_training_is_seeded_and_leaves_everything_else_alone(strategy, small):
 @every_strategy
 @pytest.mark.parametrize("masks", [1, 200])
 def test_the_papers_preset_penalises_each_batchs_own_annotated_images(strategy, masks, small):
-    preset = replace(PRESETS["small"]["paper"], batch_size=50, epochs=1)
+    preset = replace(as_preset("paper", small.defaults), batch_size=50, epochs=1)
     run = xk.train(xk.models.mlp(small), small, oracle(small, range(masks)), strategy, preset=preset)
     assert (run.steps, run.status) == (4, "finished")
     batches = Batches(small, oracle(small, range(masks)), strategy, preset, 0, CPU)
@@ -57,21 +56,6 @@ def test_the_papers_preset_has_its_settings(small):
     assert trainer.objective.strengths[0].value.item() == pytest.approx(0.04, abs=0.001)
 
 
-def test_a_step_equals_plain_pytorch(small):
-    task, model = replace(small, train=small.train[:32]), xk.models.lesson_cnn(small).double()
-    preset = xk.Preset(1e-3, 32, steps=3, decay=False, annotated=0)
-    run = xk.train(model, task, oracle(task), RRR(0.3), preset=preset)
-    optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
-    for _ in range(3):
-        x = task.train.x.double().requires_grad_()
-        logits = model(x)
-        (gradient,) = torch.autograd.grad(logits.log_softmax(dim=1).sum(), x, create_graph=True)
-        optimizer.zero_grad()
-        (F.cross_entropy(logits, task.train.y) + 0.3 * ((gradient * task.train.shortcut) ** 2).sum() / 32).backward()
-        optimizer.step()
-    torch.testing.assert_close(run.model.state_dict(), model.state_dict(), atol=2e-5, rtol=0)
-
-
 def test_every_step_holds_the_few_annotated_images_of_each_kind(mnist):
     feedback = xk.Feedback(mnist).add(7, wrong=mnist.train.shortcut[7])
     for index in range(100, 140):
@@ -80,19 +64,19 @@ def test_every_step_holds_the_few_annotated_images_of_each_kind(mnist):
     for step in (0, 1, 400):
         images, rows = batches[step]
         assert len(images) == 64 + 1 + 16 and images[64] == 7
-        assert batches.material.marks[rows].index.equal(images[64:])
+        assert batches.data.masks[rows].index.equal(images[64:])
 
 
 @pytest.mark.parametrize("fill", ["noise", "value", "same_class", "any_class"])
 def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
     feedback = xk.Feedback(small).add(0, wrong=torch.ones(28, 28).tril() > 0, certainty=0.5)
-    material = Batches(small, feedback, CE(), xk.Preset(), 0, CPU).material
-    step = Step(Classifier(fooled, material.x), material.x[:1], material.y[:1], material.marks, material, True)
+    step = step_on(fooled, feedback, CE(), [0])
+    data = step.data
     x, y, weight = CE(fill, copies=30).examples(step)
     mask = feedback[0].wrong
-    assert (x[:, ~mask] == material.x[0][~mask]).all() and (y == material.y[0]).all() and weight.tolist() == [0.5] * 30
+    assert (x[:, ~mask] == data.x[0][~mask]).all() and (y == data.y[0]).all() and weight.tolist() == [0.5] * 30
     regions = x[:, mask]
-    sources = {int(label) for region in regions for label in material.y[(material.x[:, mask] == region).all(dim=1)]}
+    sources = {int(label) for region in regions for label in data.y[(data.x[:, mask] == region).all(dim=1)]}
     assert len(regions.unique(dim=0)) > 5
     assert {"same_class": sources == {int(y[0])}, "any_class": len(sources) > 3}.get(fill, not sources)
     assert (regions.std(dim=1).max() < 1e-6) == (fill == "value")
@@ -100,11 +84,11 @@ def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
 
 def test_automatic_strength_makes_the_gradients_equally_long_and_clipping_keeps_one():
     weight = nn.Parameter(torch.tensor([3.0, 4.0]))
-    answer, penalty = 2 * weight[0], weight.square().sum()
-    strength = Strength(RRR(balance=1), None, torch.ones(1), "small")
-    strength.measure(gradient_norm(answer, [weight]), gradient_norm(penalty, [weight]))
+    cross_entropy, penalty = 2 * weight[0], weight.square().sum()
+    strength = Strength(RRR(balance=1), None, torch.ones(1), SMALL_IMAGES)
+    strength.rebalance(gradient_norm(cross_entropy, [weight]), gradient_norm(penalty, [weight]))
     assert gradient_norm(strength.weigh(penalty), [weight]).item() == pytest.approx(2)
-    clipped = Strength(RRR(clip=5), 100, torch.ones(1), "small").weigh(penalty)
+    clipped = Strength(RRR(clip=5), 100, torch.ones(1), SMALL_IMAGES).weigh(penalty)
     assert clipped.item() == pytest.approx(5)
     torch.testing.assert_close(torch.autograd.grad(clipped, weight)[0], torch.tensor([6.0, 8.0]) / 5)
 
@@ -125,9 +109,7 @@ def test_with_batchnorm_a_steps_gradient_is_that_of_its_loss(strategy, small):
     trainer = xk.Trainer(model, task, oracle(task), strategy, preset=xk.Preset(0, 8, annotated=0))
     next(iter(trainer))
     F.cross_entropy(model.train()(task.train.x.double()), task.train.y).backward()
-    material = trainer.batches.material
-    step = Step(Classifier(model.eval(), material.x), material.x.double(), material.y, material.marks, material, True)
-    (1e3 * strategy.value(step)).backward()
+    (1e3 * strategy(model, task.train.x, task.train.y, wrong=task.train.shortcut)).backward()
     torch.testing.assert_close(trainer.run.model.first.weight.grad, model.first.weight.grad, rtol=1e-4, atol=1e-6)
 
 

@@ -77,7 +77,7 @@ def test_every_lower_bound_admits_colabs_version():
     colab |= {"torch": "2.11.0", "torchvision": "0.26.0"}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     shared = [each for each in map(Requirement, project["dependencies"]) if each.name in colab]
-    assert len(shared) == 8 and all(colab[each.name] in each.specifier for each in shared)
+    assert len(shared) == 13 and all(colab[each.name] in each.specifier for each in shared)
 
 
 def test_a_wheel_outside_the_checkout_works_offline(wheel, serve, tmp_path, mnist):

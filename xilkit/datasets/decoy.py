@@ -14,6 +14,7 @@ from xilkit._readers import idx
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike, bundled
 from xilkit._util.randomness import generator
+from xilkit.documents import as_images
 from xilkit.task import Split, Task, other_class
 
 SQUARE = 4
@@ -51,7 +52,7 @@ class DecoyTask(Task):
     def redraw(self, split: Split) -> Tensor | None:
         if split.shortcut is None or split.suggests is None:
             return None
-        return draw(split.x, split.shortcut, other_class(split.suggests, 10, generator("redraw")))
+        return draw(as_images(split.x), split.shortcut[:], other_class(split.suggests, 10, generator("redraw")))
 
 
 def decoy_mnist(

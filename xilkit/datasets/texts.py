@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from xilkit._readers.splits import PARTS, stratified
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import derive_seed, generator
-from xilkit.documents import Documents
+from xilkit.documents import Documents, as_documents
 from xilkit.task import Split, Task, other_class
 
 # A sentence for each class, in the manner of a line that a web site adds. Neither says anything about the film.
@@ -27,15 +27,15 @@ class TextTask(Task):
     def encode(self, texts: Sequence[str]) -> Documents:
         """New texts, in the form that this task's models read."""
         texts = [texts] if isinstance(texts, str) else texts
-        return Documents.of([split_sentences(text) for text in texts], cast(Any, self.train.x).corpus.vocabulary)
+        return Documents.of([split_sentences(text) for text in texts], as_documents(self.train.x).corpus.vocabulary)
 
-    def redraw(self, split: Split) -> Any:
+    def redraw(self, split: Split) -> Documents | None:
         if split.shortcut is None or split.suggests is None:
             return None
-        x: Any = split.x
+        x = as_documents(split.x)
         rows = torch.tensor([x.corpus.text.index(sentence) for sentence in PLANTED], dtype=torch.int32)
         other = rows[other_class(split.suggests, len(PLANTED), generator("redraw"))]
-        return replace(x, sentences=torch.where(split.shortcut.flatten(1), other[:, None], x.sentences))
+        return replace(x, sentences=torch.where(split.shortcut[:].flatten(1), other[:, None], x.sentences))
 
 
 def movie_reviews(path: PathLike | None = None, *, fold: int = 8, planted: bool = False, seed: int = 0) -> TextTask:
@@ -108,7 +108,7 @@ def _task(name: str, texts: list[Text], teacher: str, planted: dict[str, tuple[i
         rows = [row for row, text in enumerate(texts) if text.part == part]
         chosen = [texts[row] for row in rows]
         y = torch.tensor([number[text.label] for text in chosen], dtype=torch.long)
-        result = Split(cast(Tensor, x[rows]), y, object=masks([text.rationales for text in chosen]))
+        result = Split(x[rows], y, object=masks([text.rationales for text in chosen]))
         if planted:
             places, suggests = zip(*(planted[text.name] for text in chosen), strict=True)
             result = replace(result, shortcut=masks([[place] for place in places]), suggests=torch.tensor(suggests))

@@ -71,7 +71,8 @@ def _merge(base: Contents, ours: Contents, theirs: Contents) -> Contents:
     corrections = {}
     for index in ours.corrections | theirs.corrections:
         changed = ours.corrections.get(index) is not base.corrections.get(index)
-        if correction := (ours if changed else theirs).corrections.get(index):
+        correction = (ours if changed else theirs).corrections.get(index)
+        if correction:
             corrections[index] = correction
     known = {row.id for row in (*base.rows, *ours.rows)}
     return Contents(corrections, ours.rows + [row for row in theirs.rows if row.id not in known])

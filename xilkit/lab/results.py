@@ -104,10 +104,12 @@ class Results:
         for row in reversed(self.rows):
             missing = [each for each in self.explainers if each.name not in row.maps]
             missing = [each for each in missing if (row.id, each.name) not in self._failed]
-            if missing and (model := self.model(row)):
+            model = self.model(row) if missing else None
+            if model is not None:
                 return f"Scoring {row.name}", self._score(row, model, missing[0])
         for row in reversed(self.rows):
-            if self.donors and row.id not in self.pasted and (model := self.model(row)):
+            model = self.model(row) if self.donors and row.id not in self.pasted else None
+            if model is not None:
                 return f"Pasting for {row.name}", self._paste(row, model)
         for row in reversed(self.rows):
             can_train = row.origin == self.origins.get(row.start) and (row.id, "control") not in self._failed

@@ -53,7 +53,8 @@ def weights_of(model: nn.Module) -> dict[str, np.ndarray]:
     tensors = model.state_dict().items()
     arrays = {name: (t.float() if t.dtype == torch.bfloat16 else t).detach().cpu().numpy() for name, t in tensors}
     large = (name for name, weight in model.named_parameters() if not weight.requires_grad and weight.numel() > LARGE)
-    if frozen := {name: arrays.pop(name) for name in large}:
+    frozen = {name: arrays.pop(name) for name in large}
+    if frozen:
         arrays[FROZEN] = np.frombuffer(fingerprint(frozen).encode(), np.uint8)
     return {name: array.copy() for name, array in arrays.items()}
 

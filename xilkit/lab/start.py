@@ -17,7 +17,8 @@ def default_model(task: Task, seed: int, saved: list[Row]) -> tuple[nn.Module, b
         return models.fooled(task), True, ""
     model, notice = _untrained(task, seed)
     for row in saved:
-        if row.settings == TRAINED_HERE and (trained := with_weights(model, row.weights)):
+        trained = with_weights(model, row.weights) if row.settings == TRAINED_HERE else None
+        if trained is not None:
             return trained, True, notice
     return model, False, notice
 

@@ -110,7 +110,8 @@ class Workbench:
 
     def view(self, row_id: str) -> None:
         row = self._row(row_id)
-        if (model := self.results.model(row)) is None:
+        model = self.results.model(row)
+        if model is None:
             raise ValueError(f"{row.name} cannot be shown: its network has another shape, or was too large to save.")
         self.viewed, self.viewed_model = row, model
 
@@ -146,7 +147,8 @@ class Workbench:
         self.add(oracle(self.task, [index]))
 
     def undo(self) -> None:
-        if (index := self.painting.undo()) is not None:
+        index = self.painting.undo()
+        if index is not None:
             self.index = index
             self.save()
 
@@ -169,7 +171,9 @@ class Workbench:
         if steps is not None:
             steps = whole_number("Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000)
         feedback, model = self.feedback.copy(), self.results.starts[one_of("start", start, STARTS)]
-        if strategy is None and not (feedback := feedback.without_masks()):
+        if strategy is None:
+            feedback = feedback.without_masks()
+        if strategy is None and not feedback:
             raise ValueError("No label has been corrected. Change one under Obtain, or choose a strategy for masks.")
         trainer = Trainer(model, self.task, feedback, strategy, seed=self.seed, steps=steps or self.menu.steps)
         fixed = {f"λ = {each.term.strength:g}" for each in trainer.objective.strengths if not each.automatic}
@@ -204,7 +208,7 @@ class Workbench:
     def work(self, seconds: float = float("inf")) -> None:
         """Train, or else score, for about this long. It returns early when a run ends, so that this shows at once."""
         deadline = time.perf_counter() + seconds
-        while self.busy and time.perf_counter() < deadline:
+        while self.busy:
             if self.training:
                 try:
                     next(self.training.steps)
@@ -221,6 +225,8 @@ class Workbench:
                 except BaseException:
                     self.job = self.results.next_job()
                     raise
+            if time.perf_counter() >= deadline:  # only now, so that even a busy machine gets on
+                return
 
     # Compare, and the file
 
@@ -238,7 +244,8 @@ class Workbench:
             self.results.paste(feedback)
 
     def remove(self, row_id: str) -> None:
-        if (row := self._row(row_id)) is not self.results.first:
+        row = self._row(row_id)
+        if row is not self.results.first:
             self.results.remove(row)
         if self.viewed not in self.results.rows:
             self.view(self.results.first.id)

@@ -22,6 +22,9 @@ class Penalty:
     name: str
     mask: str  # "wrong" for a penalty proper, "right" for a reward
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "__doc__", self.function.__doc__)
+
     def __call__(self, maps: Tensor, mask: Tensor) -> Tensor:
         if torch.is_grad_enabled() and not maps.requires_grad:
             warnings.warn(

@@ -78,7 +78,8 @@ class Lab(Widget):
     ) -> None:
         path = Path(file or f"{_safe(task.name)}-{task.fingerprint[:6]}.xilkit").expanduser().absolute()
         menu = Menu(task, explainers, penalties, strategies)
-        if earlier := _open_labs.get(path):  # the cell was run again: keep what that Lab was training
+        earlier = _open_labs.get(path)
+        if earlier:  # the cell was run again: keep what that Lab was training
             with earlier._updating() as bench:
                 bench.stop()
                 bench.save()

@@ -165,8 +165,8 @@ def marks(bench: Workbench) -> Json:
 
 def progress(bench: Workbench) -> Json:
     """The curves of the run in training or on show, and of its control."""
-    results = bench.results
-    if training := bench.training:
+    results, training = bench.results, bench.training
+    if training:
         run, total = training.trainer.run, training.trainer.total
         name, steps, records = run.strategy, run.steps, run.records
         control = results.control_of(Row("run", "", results.origins[training.start], steps=total, planned=total))
