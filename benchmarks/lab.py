@@ -15,12 +15,12 @@ import psutil
 from playwright.sync_api import expect, sync_playwright
 
 import xilkit as xk
-from xilkit.revise.catalogue import STRATEGIES
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests" / "widgets"))
 from jupyterlab_driver import Jupyter, Notebook, launch  # noqa: E402
 
+LOOKING = 4000  # ms that a learner takes before each click on a square or on Train
 seconds = defaultdict(list)
 
 
@@ -39,38 +39,54 @@ def until(notebook, selector, text=""):
 
 def retrain(notebook, name, number):
     notebook.choose("Strategy", name)
-    with clock(f"retraining, {name}"):
-        notebook.button("Train").click()
+    notebook.page.wait_for_timeout(LOOKING)
+    with clock(f"Train, {name}"):
+        notebook.button("Train").dispatch_event("click")
         until(notebook, "tr[aria-current]", f"{number}. {name}")
-    with clock("a run's row of scores"):
+    with clock(f"then its sentence and full row, {'Transplant' if number == 1 else 'the others'}"):
         until(notebook, 'tr[aria-current] [data-explainer="LIME"] i')
-    notebook.wait_until_done()
+        until(notebook, ".xk-sentence", f"Run {number}")
+
+
+def click_square(notebook, task, index, name):
+    notebook.show(index)
+    row, column = task.train.shortcut[index, 0].nonzero()[5].tolist()
+    box = notebook.lab.locator("canvas").bounding_box()
+    notebook.page.mouse.move(box["x"] + box["width"] * (column + 0.5) / 28, box["y"] + box["height"] * (row + 0.5) / 28)
+    notebook.page.mouse.down()
+    with clock(name):
+        notebook.page.mouse.up()
+        until(notebook, ".xk-now .xk-title", f"Preview with {index + 1} mask")
 
 
 def one_seed(browser, jupyter, seed):
-    code = f"import xilkit as xk\nxk.Lab(xk.datasets.decoy_mnist({seed}), seed={seed})"
+    task, code = (
+        xk.datasets.decoy_mnist(seed),
+        f"import xilkit as xk\nxk.Lab(xk.datasets.decoy_mnist({seed}), seed={seed})",
+    )
     notebook = Notebook(browser, jupyter, f"{seed}.ipynb", [code])
     notebook.cell(0).locator(".jp-InputPrompt").click()
     with clock("first picture, from the import"):
         notebook.page.keyboard.press("Control+Enter")
-        until(notebook, ".xk-picture img[src]")
-    notebook.paint_squares(xk.datasets.decoy_mnist(seed), range(5))
+        until(notebook, ".xk-is-wrong")
+    notebook.page.wait_for_timeout(LOOKING)
+    click_square(notebook, task, 0, "the first preview")
     retrain(notebook, "Transplant", 1)
     if seed == 0:
-        notebook.show(0)
+        notebook.wait_until_done()
         notebook.page.mouse.move(0, 0)
         notebook.lab.screenshot(path=ROOT / "docs" / "lab.png")
-        for index in range(5, 12):  # so that the rewards have masks too
-            notebook.show(index)
-            notebook.button("Simulated teacher").click()
-        for number, name in enumerate(list(STRATEGIES)[1:], start=2):
+    for index in (1, 2):
+        click_square(notebook, task, index, "a later preview")
+    if seed == 0:
+        for number, name in enumerate(["RRR", "RRR-G", "RBR", "CDEP", "CE"], start=2):
             retrain(notebook, name, number)
     notebook.button("Train").click()
     expect(notebook.button("Stop")).to_be_enabled()
     notebook.page.wait_for_timeout(500 + 37 * seed)
     with clock("Stop"):
         notebook.button("Stop").dispatch_event("click")
-        until(notebook, ".xk-primary:enabled")
+        until(notebook, '.xk-primary[aria-disabled="false"]')
     kernels = psutil.Process(jupyter.process.pid).children()
     memory = max(kernel.memory_info().rss for kernel in kernels)
     notebook.page.close()
@@ -89,5 +105,5 @@ if __name__ == "__main__":
                 finally:
                     jupyter.stop()
     for name, times in seconds.items():
-        print(f"{name:32} mean {statistics.mean(times):5.2f} s, longest {max(times):5.2f} s, of {len(times)}")
+        print(f"{name:44} mean {statistics.mean(times):5.2f} s, longest {max(times):5.2f} s, of {len(times)}")
     print(f"The kernel's resident memory at the end: at most {max(memory) / 1e9:.2f} GB")

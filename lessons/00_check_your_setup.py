@@ -22,8 +22,8 @@ xk.plots.images(task.train.x[:10], task.train.y[:10])
 
 # %% [markdown]
 # ## Training
-# This trains a small network for 100 steps. A run in the lessons has 500, and each of its steps does about twice
-# the work, so expect it to take ten times as long as this.
+# This trains a small network for 100 steps. A run in the Lab takes about three times as long as this, and the longest
+# in the lessons ten times.
 
 # %%
 run = xk.train(xk.models.lesson_cnn(task), task, steps=100)

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 01 · Catch a cheating model
 #
-# **You will** find out why a model with near-perfect training accuracy fails, paint five masks that tell it what to
-# ignore, and check that this repaired it.
+# **You will** find out why a model with near-perfect training accuracy fails, repair it with one click, and check that
+# the repair is real.
 # **You need** basic PyTorch. **It takes** 20 minutes.
 # The exercises add 8.
 #
@@ -58,12 +58,13 @@ xk.plots.images(torch.stack(one_of_each), [f"{name} {digit}" for name in ("train
 # A label says *what* the answer is. In **explanatory interactive learning** (XIL) you also correct *why*, in four steps:
 #
 # 1. **Select** a training image in the strip.
-# 2. **Explain**: see it under the model's map.
-# 3. **Obtain** feedback, from you: paint over the square with *Ignore this*. A little too wide is fine. Dark squares
-#    are hard to see, so check all four corners.
-# 4. **Revise**: when five images are painted, press **Train**.
+# 2. **Explain**: look at the model's map of it.
+# 3. **Obtain** feedback, from you. Click the square in the large picture. That makes a **mask**, which says "ignore this".
+# 4. **Revise** the model: press **Train**.
 #
-# **Predict:** can 5 masks matter among 10,000 images?
+# Keep an eye on the panel **Now**. It shows the model's answers on images that it never trained on, the wrong ones in red.
+#
+# **Predict:** can one mask matter among 10,000 images?
 
 # %%
 lab = xk.Lab(task, file="lesson01.xilkit")
@@ -73,54 +74,88 @@ lab
 # Your masks and runs are saved as you work. On Colab the disk does not last, so press *Download* to keep them.
 #
 # ## Did it work?
-# The Compare panel has a row for each model.
+# After Train, a sentence under **Compare** says what happened. It is worked out from the table below it.
 #
-# - **No feedback, same steps** is the control. If it did as well, the credit would go to more training, not to you.
+# - **No feedback, same steps** is the *control*. If it did as well, the credit would go to more training, not to you.
 # - The **flip rate** is how often the answer changes when only the square's shade does. It should be near 0.
 # - **wr**, the *wrong-reason score*, is the share of the square's pixels that a map marks as important. Lower is
 #   better. The tick is its chance level: what a square in a random place would score.
 #
-# ## The same without a mouse
-# All that the Lab does is a plain call. `lab.feedback` holds what you painted. So that this page runs without a
-# click, the cell below asks a *simulated teacher*, who knows where each square is. Put `lab.feedback` in its place to
-# use your own masks.
+# ## The preview, and real training
+# The mistakes went away before you had pressed Train. That was a preview, by **Refit**. It pastes your patch onto other
+# training images, sees how the input of the last two layers changes, and solves for weights that ignore that change.
+# Train used **Transplant**, which pastes in the same way, and trains the network until the paste no longer moves its outputs.
 #
-# The strategy, **Transplant**, pastes the painted pixels onto other training images, and adds to the loss how far that
-# moves the model's outputs. That is why five masks go so far: each teaches on every image.
+# Both mirror the patch and give it random shades, so one mask stands for all corners and shades. That assumes that
+# neither place nor shade matters, which is true here. Both are xilkit's own, and are not from the papers.
+#
+# All that the Lab does is a plain call. So that this page runs without a click, the cell below asks a *simulated
+# teacher*, who knows where each square is. Put `lab.feedback` in its place to use your own masks.
+#
+# **Predict:** Refit leaves the convolutions as they are. Does the square still show in its gradient maps?
 
 # %%
-feedback = xk.obtain.oracle(task, [0, 1, 2, 3, 4])
-fixed = xk.train(fooled, task, feedback, xk.revise.Transplant())
-control = xk.train(fooled, task)
+one = xk.obtain.oracle(task, [0])
+preview = xk.train(fooled, task, one, xk.revise.Refit())
+fixed = xk.train(fooled, task, one, xk.revise.Transplant(vary=True), preset="quick")
+control = xk.train(fooled, task, preset=fixed.preset)
 
-result = xk.compare({"before": fooled, "no feedback": control, "five masks": fixed}, task)
+result = xk.compare({"before": fooled, "no feedback": control, "Refit": preview, "Transplant": fixed}, task, images=40)
 
 # %%
-before, more, after = (result.table.loc[name] for name in ("before", "no feedback", "five masks"))
-assert after["test_accuracy"] > 95 and after["flip_rate"] < 5, "five masks should repair it"
+before, more, refitted, trained = (result.table.loc[name] for name in result.table.index)
+assert trained["test_accuracy"] > 96 and trained["flip_rate"] < 5, "one mask should repair it"
+assert refitted["test_accuracy"] > 95 and refitted["flip_rate"] < 5
 assert more["test_accuracy"] < before["test_accuracy"] + 3, "more training alone should not"
-assert after["wr_gradient"] < before["wr_gradient"] and after["wr_LIME"] < before["wr_LIME"]
+assert max(refitted["wr_gradient"], trained["wr_gradient"]) < before["wr_gradient"] - 10
+
+for name, run in {"Refit": preview, "Transplant": fixed}.items():
+    changed = [layer for layer, weight in fooled.named_parameters() if not weight.equal(run.model.get_parameter(layer))]
+    print(f"{name} changed {', '.join(layer for layer in changed if layer.endswith('weight'))}")
+assert preview.model.conv2.weight.equal(fooled.conv2.weight) and not fixed.model.conv2.weight.equal(fooled.conv2.weight)
 
 # %% [markdown]
-# More training alone does not help, since on the training images the square works perfectly. Five masks do.
+# Much less than before, in both. The square still reaches Refit's last layers, but they no longer listen to it. That is
+# enough here, because the fooled model had learned the digits as well. Refit cannot add a feature that the model never
+# learned. Training can, and it takes longer.
 #
-# **Predict:** is it your knowledge that helps, or would any five masks do? These lie on empty background.
+# More training alone does not help, since on the training images the square works perfectly.
+#
+# **Predict:** is it your knowledge that helps, or would any mask do? This one lies on empty background.
 
 # %%
-careless = xk.obtain.oracle(task, [0, 1, 2, 3, 4], quality="arbitrary")
-accuracy = xk.metrics.accuracy(xk.train(fooled, task, careless, xk.revise.Transplant()), task.test)
-print(f"With masks on the background: {accuracy:.1f}%, against {on_test:.1f}% before.")
+careless = xk.obtain.oracle(task, [0], quality="arbitrary")
+accuracy = xk.metrics.accuracy(xk.train(fooled, task, careless, xk.revise.Refit()), task.test)
+print(f"With a mask on the background: {accuracy:.1f}%, against {on_test:.1f}% before.")
 assert accuracy < on_test + 5
 
 # %% [markdown]
+# ## A published method
+# *Right for the Right Reasons*, or **RRR** (Ross, Hughes and Doshi-Velez, 2017), pastes nothing. It works on the
+# explanation itself: it adds to the loss the size of the gradient map under your masks. So it learns only from the images
+# that you painted.
+#
+# **Predict:** how far does RRR get with one mask, and how far with twenty?
+
+# %%
+with_rrr = {}
+for count in (1, 20):
+    run = xk.train(fooled, task, xk.obtain.oracle(task, range(count)), xk.revise.RRR(), preset="quick")
+    with_rrr[count] = xk.metrics.accuracy(run, task.test)
+    print(f"RRR with {run.feedback}: {with_rrr[count]:.1f}%")
+assert with_rrr[20] > 94 and with_rrr[1] < with_rrr[20] - 10
+
+# %% [markdown]
+# With one mask, a network can keep its gradient off that one square and go on cheating elsewhere. Twenty are enough.
+#
 # ## Try in the Lab
-# - Is one mask enough? Does it matter which corners your masks cover?
-# - Paint over a digit in place of its square. What happens to the accuracy?
-# - Train the same masks with RRR, which pushes down the gradient map where you painted.
+# - Choose RRR, and train after each few squares that you mark. How many does it need? Does it matter which corners?
+# - Mark a digit in place of its square. What does the preview do, and what does the sentence say after Train?
+# - Press *Copy as Python* on a row, and run those lines in a new cell.
 #
 # ## What you learned
 # - High accuracy on data that share a shortcut says nothing about data that do not.
-# - A map can show the shortcut, and a few corrections of the map can remove it.
+# - A map can show the shortcut, and a correction can remove it. How many corrections it takes depends on the method.
 # - A repair needs a control, and a test of behaviour such as the flip rate.
 #
 # **Limits.** This shortcut is in a small, separate place, and we own test images where it misleads. Real shortcuts can

@@ -175,7 +175,7 @@ except ValueError as error:
 # Does it matter whether they start from the fooled model or from scratch?
 
 # %%
-xk.Lab(task, file="lesson03.xilkit", explainers=[local_cam], penalties=[absolute])
+xk.Lab(task, file="lesson03.xilkit", explainers=[local_cam], penalties=[absolute], show=["pairs", "sums", "start"])
 
 # %% [markdown]
 # ## What you learned

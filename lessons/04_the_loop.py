@@ -54,8 +54,8 @@ xk.plots.lines(curves, "validation accuracy (%)")
 # on the strategy. (Later rounds have also had more steps; lesson 05 holds those fixed.)
 #
 # ## Which?
-# Transplant unlearns only the forms of the shortcut that were painted. Here are four masks from one corner, and four
-# from all corners.
+# Unless it varies them, Transplant unlearns only the forms of the shortcut that were painted. Here are four masks
+# from one corner, and four from all corners.
 #
 # **Predict** the difference.
 
@@ -126,12 +126,13 @@ pd.Series(reached, name="validation accuracy").round(1).to_frame()
 # More labels cannot expose a shortcut that agrees with all of them.
 #
 # ## Be the teacher
-# The Lab has the same selectors, at the top of *Select*, and counts your rounds below the strip. Choose *clusters*,
-# paint two images, train, and press › for the new model's questions. How few masks bring the validation curve to 80%?
+# The Lab has the same selectors, and counts your rounds. Untick *Vary the patch*, so that a mask teaches only its own
+# form, as above. Choose *clusters*, paint two images, train, and press › for the new model's questions. How few masks
+# bring the validation curve to 80%?
 # Unlike `xil`, the Lab begins each run at the starting model. Its table shows test accuracy, so steer by the curve.
 
 # %%
-xk.Lab(task, file="lesson04.xilkit")
+xk.Lab(task, file="lesson04.xilkit", show=["selector", "rounds", "vary"])
 
 # %% [markdown]
 # ## What you learned

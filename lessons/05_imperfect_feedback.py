@@ -181,11 +181,11 @@ strength.figure
 # points more. If you tune λ, do it on the validation images.
 #
 # ## Your turn
-# Be the careless teacher. Paint half of each square, or a patch beside it, or one digit by mistake. Type a λ that is a
-# thousand times the automatic one, and watch the two losses.
+# Be the careless teacher. With the brush, paint half of each square, or a patch beside it, or one digit by mistake. Then
+# type a λ that is a thousand times the one above the losses, and watch them.
 
 # %%
-xk.Lab(task, file="lesson05.xilkit")
+xk.Lab(task, file="lesson05.xilkit", show=["strength", "losses", "tools"])
 
 # %% [markdown]
 # ## What you learned

@@ -89,8 +89,11 @@ xk.plots.images(examples, [f"says {task.classes[y]}" for y in xk.metrics.predict
 # The same cancers, and most are now called benign.
 #
 # ## Teach it
-# Choose **Fill** and click a sticker; *Reach* sets how far the fill spreads, and the + button zooms in. Set the
-# selector to *clusters* or turn the pages to find more. Paint about ten, **of different colours**, and press Train.
+# Click a sticker, and watch **Now**: it shows validation melanomas with stickers pasted on. Mark about ten, **of
+# different colours**, and press Train. If a click takes too little, click or drag over the rest.
+#
+# The large figure under *Compare* is the paste test. Test accuracy may even fall a little, since the test set has the
+# same stickers on the same benign moles.
 
 # %%
 lab = xk.Lab(task, plain, file="lesson06.xilkit")
@@ -102,16 +105,16 @@ lab
 # Ten machine-made masks stand in for yours. They are from training images, so the paste test's stickers stay new to the
 # model.
 #
-# **Predict:** Transplant pastes them onto training images of both classes. RRR-G keeps GradCAM off them, on those ten
-# benign images. Which will pass the paste test?
+# **Predict:** Transplant, which is ours, pastes them onto training images of both classes. RRR-G keeps GradCAM off them,
+# on those ten benign images. Which will pass the paste test?
 
 # %%
 feedback = xk.obtain.oracle(task, task.with_stickers[:10])
 runs = {
     "plain": plain,
-    "no feedback": xk.train(plain, task),
-    "RRR-G": xk.train(plain, task, feedback, xk.revise.RRRG()),
-    "Transplant": xk.train(plain, task, feedback, xk.revise.Transplant()),
+    "no feedback": xk.train(plain, task, preset="quick"),
+    "RRR-G": xk.train(plain, task, feedback, xk.revise.RRRG(), preset="quick"),
+    "Transplant": xk.train(plain, task, feedback, xk.revise.Transplant(vary=True), preset="quick"),
 }
 result = xk.compare(runs, task, [xk.explain.gradcam])
 

@@ -56,8 +56,8 @@ xk.plots.explanations(plain, task.train.x[xk.select.clusters(plain, task, 6)])
 # usual case: you have a suspicion, and no test set that could confirm it.
 #
 # ## Paint, and test your suspicion
-# Choose **Fill**, click about eight badges, and press **Paste test** under *Compare*. It puts what you painted onto test
-# pictures of the other classes, and shows the fall in *recall*, the share of them that the model gets right. Then press Train.
+# Click about eight badges. The Lab puts what you marked onto pictures of the other classes: under **Now** you see some,
+# and *right when pasted*, under *Compare*, is the share that the model still gets right (its *recall*). Then press Train.
 
 # %%
 lab = xk.Lab(task, plain, file="lesson07.xilkit")
@@ -65,7 +65,7 @@ lab
 
 # %% [markdown]
 # ## The same without a mouse
-# `xk.obtain.region_at` is the Fill tool. Here it is aimed at the reddest pixel of sixteen pictures. Half of the masks
+# `xk.obtain.patch_at` is the Lab's click. Here it is aimed at the reddest pixel of sixteen pictures. Half of the masks
 # will teach, and the other half will test: a model could pass on the masks that it was trained on by learning them by
 # heart. The Lab's paste test cannot tell that apart.
 #
@@ -76,7 +76,7 @@ masks = {}
 for index, image in enumerate(task.train.x[:80]):
     red = image[0] - image[1]
     if red.max() > 0.6 and len(masks) < 16:
-        masks[index] = xk.obtain.region_at(image, *divmod(int(red.argmax()), red.shape[1]), reach=25)
+        masks[index] = xk.obtain.patch_at(image, *divmod(int(red.argmax()), red.shape[1]))
 # With your own pictures: masks = {index: lab.feedback[index].wrong for index in lab.feedback.masked("wrong")}
 
 teaching, testing = xk.Feedback(task), xk.Feedback(task)
@@ -92,12 +92,12 @@ xk.plots.images(before.images[:48:8])
 # **Predict:** after the repair, will the test accuracy be higher or lower?
 
 # %%
-revised = xk.train(plain, task, teaching, xk.revise.Transplant(), steps=300)
+revised = xk.train(plain, task, teaching, xk.revise.Transplant(vary=True), preset="quick")
 after = xk.metrics.paste_test(revised, task, testing)
 print(after)
 result = xk.compare({"plain": plain, "revised": revised}, task)
 accuracy = result.table["test_accuracy"]
-assert after.lost < 0.3 * before.lost and accuracy["revised"] < accuracy["plain"]
+assert after.lost < 0.3 * before.lost and 70 < accuracy["revised"] < accuracy["plain"]
 
 # %% [markdown]
 # Lower. On this shop's pictures the badge really does help, and the model has given that help up. Whether that is

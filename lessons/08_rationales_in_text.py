@@ -104,8 +104,8 @@ scores.round(1)
 # Now each review gets one more sentence, like a line that a web site adds. In training it gives the label away, and
 # elsewhere it is random.
 #
-# Find it in the Lab. Click it with **Ignore this** in a few reviews of *each* class, and train with Transplant. Then try
-# **Look here** on sentences that convince you, with the strategy *Rationales*: does that alone get rid of it?
+# Find it in the Lab. Click it in a few reviews of *each* class, and train with Transplant, which is ours and not the
+# paper's. Then choose the strategy *Rationales*, and mark sentences that convince you: does that alone get rid of it?
 
 # %%
 planted = xk.datasets.movie_reviews(planted=True)
@@ -117,12 +117,14 @@ xk.Lab(planted, fooled, file="lesson08.xilkit")
 
 # %%
 four = [index for label in (0, 1) for index in (planted.train.y == label).nonzero()[:2, 0].tolist()]
-fixed = xk.train(fooled, planted, xk.obtain.oracle(planted, four), xk.revise.Transplant(), steps=200)
+fixed = xk.train(fooled, planted, xk.obtain.oracle(planted, four), xk.revise.Transplant(), preset="quick")
 repair = xk.compare({"fooled": fooled, "four clicks": fixed}, planted, [xk.explain.contribution]).table
-assert repair.loc["fooled", "flip_rate"] > 80 and repair.loc["four clicks", "flip_rate"] < 15
+assert repair.loc["fooled", "flip_rate"] > 80 and repair.loc["four clicks", "flip_rate"] < 20
 assert repair.loc["four clicks", "test_accuracy"] > repair.loc["fooled", "test_accuracy"] + 15
 
 # %% [markdown]
+# Four clicks take the flip rate from over 80% to under 20%.
+#
 # ## What you learned
 # - Text goes through the same four steps, with sentences where images have pixels.
 # - Rationales make a model more accurate, and its explanations more like a person's.

@@ -84,16 +84,18 @@ xk.plots.images(task.train.x[task.train.y[:200].argsort()[::5]])
 # %% exercise="10.2"
 
 # %% [markdown]
-# Paint what you suspect, and press **Paste test**. That puts the pixels you painted onto test images of other classes:
-# if the share that the model gets right (its *recall*) falls, it cares about them. Then train. A few hints:
+# Paint what you suspect. The Lab puts those pixels onto test images of other classes: if *right when pasted* is well
+# below the test accuracy, the model cares about them. Then train. A few hints:
 #
-# - If the shortcut has one form for each class, a mask teaches only the form under it.
+# - If the shortcut has one form for each class, a mask teaches only the form under it. The preview under *Now* varies
+#   your patches and grading does not, so go by Train.
 # - Grading trains for 150 steps from this model, so set *Steps* to 150. It asks for 90% on the test images.
-# - If your case is `tint` or `none`, the right number of masks is 0. To remove your trials, choose *painted* at the
-#   top of *Select*, and press *Clear* on each.
+# - If your case is `tint` or `none`, the right number of masks is 0. To remove your trials, press *Start afresh*.
 
 # %%
-lab = xk.Lab(task, model, file=f"lesson10-{task.fingerprint[:6]}.xilkit")
+lab = xk.Lab(
+    task, model, file=f"lesson10-{task.fingerprint[:6]}.xilkit", preset="lesson", show=["steps", "tools", "reset"]
+)
 lab
 
 # %% [markdown]

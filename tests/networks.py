@@ -67,3 +67,10 @@ def step_on(model, feedback, strategy, rows):
     masks = data.masks[torch.tensor([annotated.index(row) for row in rows if row in annotated])]
     trace = xk.explain.Trace(model, model.place(data.x[masks.index]), data.y[masks.index], training=True)
     return Step(model=model, x=model.place(data.x[rows]), y=data.y[rows], masks=masks, trace=trace, data=data)
+
+
+def shop_network():
+    """Lesson 07's."""
+    first = [nn.Conv2d(3, 16, 5, stride=4, padding=2), nn.BatchNorm2d(16), nn.ReLU()]
+    second = [nn.Conv2d(16, 32, 3, stride=2, padding=1), nn.ReLU(), nn.AdaptiveAvgPool2d((6, 8))]
+    return nn.Sequential(*first, *second, nn.Flatten(), nn.Linear(32 * 6 * 8, 2))

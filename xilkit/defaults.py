@@ -32,17 +32,22 @@ class Defaults:
 
     # Revise
     presets: Mapping[str, Mapping[str, Any]]  # the arguments of each `xk.Preset`
+    quick_for: Mapping[str, Mapping[str, Any]]  # by strategy: where its "quick" differs from the one above
     curve_examples: int  # validation examples behind the training curve, at most
     # Where the model has yet to learn anything but the shortcut, equal gradients end in a stalemate.
     transplant_balance: float = 4.0
+    vary_colour: bool = False  # whether a varied patch changes its colour, or only its brightness
+    refit_images: int = 8000  # that Refit's layers are fitted to, at most
+    refit_copies: int = 1500  # that it pastes onto
 
     # Figures and the Lab
     inches: float = 1.0  # of one picture
     lab_model: str  # in `xk.models`; it is trained first, if the learner brings none
     lab_explainer: str  # shown first
     lab_explainers: tuple[str, ...] = ("lime", "influence", "contextual_decomposition")  # offered, but not scored
-    lab_strategies: tuple[str, ...] = ("Transplant", "RRR", "RRR-G", "RBR", "CDEP", "HINT", "CE", "Energy")
-    lab_steps: int
+    lab_strategies: tuple[str, ...] = ("Transplant", "Refit", "RRR", "RRR-G", "RBR", "CDEP", "HINT", "CE", "Energy")
+    lab_steps: int  # with preset="lesson"
+    pasted_first: bool = False  # whether the large figure is the paste test, since the test set shares the shortcut
     lab_tested: int  # test examples that are scored, at most
 
     @property
@@ -50,6 +55,13 @@ class Defaults:
         return self.reads == "text"
 
 
+_PHOTO_LESSON: dict[str, Any] = {
+    "learning_rate": 1e-3,
+    "batch_size": 24,
+    "steps": 100,
+    "annotated": 4,
+    "class_weights": True,
+}
 _PAPER = {"learning_rate": 1e-3, "steps": None, "epochs": 50, "decay": False, "annotated": 0, "published": True}
 
 SMALL_IMAGES = Defaults(
@@ -59,7 +71,25 @@ SMALL_IMAGES = Defaults(
     clustering="spectral",
     explainers=("input_gradient", "gradcam", "lime"),
     explained=100,
-    presets={"lesson": {}, "paper": _PAPER | {"batch_size": 256}},
+    presets={
+        "lesson": {},
+        "quick": {"steps": 180, "muon": 0.18, "decay_share": 0.6},
+        "paper": _PAPER | {"batch_size": 256},
+    },
+    # A fooled model has almost no cross-entropy, so an automatic λ starts too weak for a short run.
+    quick_for={
+        "Transplant": {
+            "steps": 160,
+            "batch_size": 96,
+            "annotated": 1,
+            "first_layer": 0.3,
+            "copies": 24,
+            "strength": 0.07,
+        },
+        "RRR": {"strength": 0.1},
+        "RBR": {"strength": 0.1},
+        "CDEP": {"strength": 0.3},
+    },
     curve_examples=5000,
     transplant_balance=1.0,
     lab_model="lesson_cnn",
@@ -78,14 +108,20 @@ PHOTOGRAPHS = Defaults(
     explained=24,
     segments="superpixels",
     presets={
-        "lesson": {"learning_rate": 1e-3, "batch_size": 24, "steps": 100, "annotated": 4, "class_weights": True},
+        "lesson": _PHOTO_LESSON,
+        "quick": _PHOTO_LESSON | {"learning_rate": 3e-3, "steps": 60, "muon": 0.1},
         "paper": _PAPER | {"batch_size": 16, "class_weights": True, "momentum": 0.9},
     },
+    quick_for={"Transplant": {"annotated": 1, "copies": 12, "strength": 2.0}},
+    refit_images=800,
+    refit_copies=120,
     curve_examples=128,
+    vary_colour=True,
     inches=1.6,
     lab_model="resnet18",
     lab_explainer="gradcam",
     lab_steps=100,
+    pasted_first=True,
     lab_tested=300,
 )
 
@@ -98,7 +134,11 @@ TEXT = Defaults(
     explainers=("sentence_weights", "contribution"),
     explained=200,
     explained_at_once=25,
-    presets={"lesson": {"learning_rate": 3e-3, "batch_size": 16, "steps": 300, "annotated": 2}},
+    presets={
+        "lesson": {"learning_rate": 3e-3, "batch_size": 16, "steps": 300, "annotated": 2},
+        "quick": {"learning_rate": 5e-3, "batch_size": 16, "steps": 100, "annotated": 2},
+    },
+    quick_for={"Transplant": {"copies": 8, "strength": 2.0}},
     curve_examples=100,
     lab_model="ra_cnn",
     lab_explainer="sentence_weights",

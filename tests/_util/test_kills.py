@@ -75,7 +75,7 @@ def kernel():
 
 def reopened(small):
     lab = xk.Lab(replace(small, test=small.test[:2]), file="work.xilkit")
-    assert lab._status == {"notice": "", "file": "Saves to work.xilkit"}
+    assert (lab._status["notice"], lab._status["file"]) == ("", "Saves to work.xilkit")
     return {index: each.wrong.flatten().nonzero()[:, 0].tolist() for index, each in lab.feedback.items()}
 
 

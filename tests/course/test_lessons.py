@@ -41,9 +41,7 @@ def test_the_lesson_runs_and_its_claims_hold(lesson, request):
 @pytest.mark.slow
 def test_lesson_01_fails_when_the_penalty_is_zeroed():
     result = nbval(LESSONS[1], NO_PENALTY)
-    assert (
-        result.returncode == 1 and "five masks should repair it" in result.stdout and "AssertionError" in result.stdout
-    )
+    assert result.returncode == 1 and "one mask should repair it" in result.stdout and "AssertionError" in result.stdout
 
 
 @every_lesson

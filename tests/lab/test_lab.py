@@ -3,41 +3,18 @@
 import io
 import json
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from lab_commands import masks, painted, send, tick_until
 
 import xilkit as xk
 from xilkit.lab import labfile
 from xilkit.obtain import oracle
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-
-
-@pytest.fixture
-def task(small):
-    return replace(small, test=small.test[:2])
-
-
-def send(lab, command, *arguments):
-    lab._receive({"command": command, "arguments": list(arguments)})
-    return lab._status["notice"]
-
-
-def masks(lab):
-    pixels = {index: [c.wrong, c.right] for index, c in lab.feedback.items()}
-    return {
-        index: [m is not None and m.flatten().nonzero()[:, 0].tolist() for m in both] for index, both in pixels.items()
-    }
-
-
-def painted(task, file="work.xilkit", **options):
-    lab = xk.Lab(task, file=file, **options)
-    send(lab, "paint", "a", 3, "wrong", [0, 1, 28])
-    return lab
 
 
 def test_inks_cover_each_other_and_undo_goes_back(task):
@@ -51,12 +28,13 @@ def test_inks_cover_each_other_and_undo_goes_back(task):
     assert "inside the image" in send(lab, "paint", "d", 3, "wrong", [784])
 
 
-def test_the_lab_gives_what_the_plain_calls_give(task, fooled):
-    lab = painted(task)
+@pytest.mark.parametrize("preset", ["quick", "lesson"])
+def test_the_lab_gives_what_the_plain_calls_give(preset, task, fooled):
+    lab = painted(task, preset=preset)
     lab.train("RRR", steps=3)
     plain = {
-        "1. RRR": xk.train(fooled, task, lab.feedback, xk.revise.RRR(), steps=3),
-        "no feedback, same steps": xk.train(fooled, task, steps=3),
+        "1. RRR": xk.train(fooled, task, lab.feedback, xk.revise.RRR(), steps=3, preset=preset),
+        "no feedback, same steps": xk.train(fooled, task, steps=3, preset=preset),
     }
     expected = xk.compare(plain, task).table
     assert lab.table.loc[expected.index, expected.columns].to_dict() == expected.to_dict()
@@ -67,20 +45,20 @@ def test_a_run_keeps_the_masks_that_it_began_with_and_stale_ticks_do_nothing(tas
     lab = painted(task)
     send(lab, "begin", ["RRR", "CE"], "0.5", "scratch", "100000")
     assert "One run at a time" in send(lab, "begin", ["RRR"])
-    send(lab, "tick", 0)
+    tick_until(lab, lambda: lab._progress["steps"])
     steps = lab._progress["steps"]
     send(lab, "tick", 0), send(lab, "paint", "b", 4, "wrong", [5])
     assert lab._progress["steps"] == steps > 0
     send(lab, "stop")
     assert repr(lab.runs["1. RRR + CE"]) == f"Run(RRR + CE with 1 mask, {steps} steps, stopped)"
     assert len(lab.table) == 3 and lab.runs["no feedback, same steps"].steps == steps
-    assert lab._strip["round"] == 2 and lab.runs["1. RRR + CE"].records[-1]["strength"] == 0.5
+    assert lab._strip["rounds"][0] == "Round 2: 2 masks" and lab.runs["1. RRR + CE"].records[-1]["strength"] == 0.5
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((["HINT"],), '"look here" ink'),
+        ((["HINT"],), '"Look here" ink'),
         ((["RRR"], "1,5"), "such as 0.5 or 1e3"),
         ((["CE"], "2"), "has no λ"),
         ((["RRR"], "", "model", "many"), "Steps must be a whole number"),
@@ -90,7 +68,7 @@ def test_a_run_keeps_the_masks_that_it_began_with_and_stale_ticks_do_nothing(tas
 )
 def test_errors_appear_in_the_lab_and_lose_nothing(arguments, message, task):
     lab = painted(task, explainers=[xk.explain.explainer(lambda trace: 1 / 0, name="broken")])
-    assert message in (send(lab, "begin", *arguments) or send(lab, "tick", 0))
+    assert message in (send(lab, "begin", *arguments) or tick_until(lab, lambda: not lab._progress["training"]))
     assert not lab._progress["training"] and masks(lab) == {3: [[0, 1, 28], False]}
     assert send(lab, "dismiss") == ""
 
@@ -108,7 +86,7 @@ def test_running_the_cell_again_keeps_even_a_run_in_progress(task):
     send(first, "annotate", 3, 9, 0.5)
     first.train(steps=2)
     scores = first.table
-    send(first, "begin", ["CE"], "", "model", 100_000), send(first, "tick", 0)
+    send(first, "begin", ["CE"], "", "model", 100_000), tick_until(first, lambda: first._progress["steps"])
     second = xk.Lab(task, file="work.xilkit")
     assert masks(second) == masks(first) and (second.feedback[3].label, second.feedback[3].certainty) == (9, 0.5)
     assert second.runs["2. CE"].status == "stopped" and not first._progress["busy"]
@@ -172,7 +150,7 @@ def pickled(_):
         (lambda content: b"", "damaged"),
         (lambda content: content[:9000] + b"flipped" + content[9007:], "damaged"),
         (lambda content: rewritten(content, "masks.npy", pickled), "not an array of numbers"),
-        (edited({"version": 2}), "newer xilkit"),
+        (edited({"version": 99}), "newer xilkit"),
         (edited({"task": {"name": "cats", "fingerprint": "0"}}), "other images (cats)"),
         (
             edited(

@@ -18,7 +18,7 @@ from xilkit.training.batches import Batches
 from xilkit.training.presets import as_preset
 from xilkit.training.strength import Strength, gradient_norm
 
-ALL = [*(make() for make in STRATEGIES.values()), RRR() + HINT(), CE() + CDEP() + RRRG()]
+ALL = [*(make() for make in STRATEGIES.values()), Transplant(vary=True), RRR() + HINT(), CE() + CDEP() + RRRG()]
 every_strategy = pytest.mark.parametrize("strategy", ALL, ids=lambda strategy: strategy.name)
 
 
@@ -203,8 +203,9 @@ class Waits(TorchDispatchMode):
 
 
 @every_strategy
-def test_no_step_asks_for_a_value(strategy, mnist, fooled):
-    steps = iter(xk.Trainer(fooled, mnist, oracle(mnist, range(20)), strategy))
+@pytest.mark.parametrize("preset", ["lesson", "quick"])
+def test_no_step_asks_for_a_value(strategy, preset, mnist, fooled):
+    steps = iter(xk.Trainer(fooled, mnist, oracle(mnist, range(20)), strategy, preset=preset))
     next(steps)
     with Waits() as waits:
         next(steps)

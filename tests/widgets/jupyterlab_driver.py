@@ -15,7 +15,8 @@ from playwright.sync_api import expect
 
 SCREENSHOTS = Path(__file__).parents[2] / "screenshots"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-expect.set_options(timeout=300_000)
+PATIENCE = 1000 * int(os.environ.get("XILKIT_PATIENCE", 300))  # ms; lower it to see a failure sooner
+expect.set_options(timeout=PATIENCE)
 
 
 def launch(playwright):
@@ -82,7 +83,7 @@ class Notebook:
             nbformat.write(notebook, jupyter.folder / name)
         jupyter.set("apputils-extension/themes", f'{{"theme": "JupyterLab {"Dark" if dark else "Light"}"}}')
         self.page = browser.new_page(viewport={"width": 1366, "height": 768})
-        self.page.set_default_timeout(300_000)
+        self.page.set_default_timeout(PATIENCE)
         self.page.on("pageerror", lambda error: "blob:" in (error.stack or "") and self.errors.append(error))
         workspace = secrets.token_hex(4)
         self.page.goto(f"http://127.0.0.1:{jupyter.port}/lab/workspaces/{workspace}/tree/{name}?token={jupyter.token}")
@@ -129,17 +130,31 @@ class Notebook:
         self.page.mouse.up()
         expect(self.lab.locator(".xk-state")).not_to_contain_text("Waiting")
 
+    def more(self):
+        self.button("More").click()
+        expect(self.button("Less")).to_be_visible()
+
     def paint_squares(self, task, indices):
-        self.button("Rectangle").click()
+        """One click on each, with the tool that the Lab opens with."""
         for index in indices:
             self.show(index)
-            pixels = task.train.shortcut[index, 0].nonzero().tolist()
-            self.drag(pixels[0], pixels[-1])
+            self.drag(task.train.shortcut[index, 0].nonzero().tolist()[5])
+
+    def now(self, title):
+        """The large figure, once the Now panel shows this."""
+        expect(self.lab.locator(".xk-now .xk-title")).to_contain_text(title)
+        expect(self.lab.locator(".xk-now")).to_have_attribute("aria-busy", "false")
+        return float(self.lab.locator(".xk-figure").inner_text().rstrip("%"))
+
+    def sentence(self, run):
+        """Its kind."""
+        expect(self.lab.locator(".xk-sentence")).to_contain_text(f"Run {run}")
+        return self.lab.locator(".xk-sentence").get_attribute("data-kind")
 
     def score(self, row, column):
-        cell = self.lab.locator("tbody tr", has_text=row).first.locator(f".xk-{column}")
+        cell = self.lab.locator("tbody tr", has_text=row).first.locator(f".xk-{column} > span")
         expect(cell).to_contain_text(".")
-        return float(cell.inner_text().rstrip("%"))
+        return float(cell.text_content().rstrip("%"))
 
     def accuracy(self, row):
         return self.score(row, "test_accuracy")

@@ -54,9 +54,11 @@ def environment(folder, *requirements):
 
 def repair(notebook, task):
     before = notebook.accuracy("starting model")
-    notebook.paint_squares(task, range(5))
+    assert notebook.now("starting model") < 75
+    notebook.paint_squares(task, [0])
+    assert notebook.now("Preview") > 95
     notebook.button("Train").click()
-    assert notebook.accuracy("1. Transplant") > max(95, before + 20)
+    assert notebook.sentence(1) == "repaired" and notebook.accuracy("1. Transplant") > max(95, before + 20)
     expect(notebook.lab.locator(".xk-row-run .xk-track i")).to_have_count(3)
 
 
@@ -85,7 +87,6 @@ def test_a_wheel_outside_the_checkout_works_offline(wheel, serve, tmp_path, mnis
     notebook = serve.open([OFFLINE])
     expect(notebook.run(0)).to_contain_text(str(tmp_path / "env"))
     notebook.paint_squares(mnist, [0])
-    notebook.lab.get_by_label("Steps", exact=True).fill("20")
     notebook.button("Train").click()
     expect(notebook.lab.locator(".xk-row-run .xk-track i")).to_have_count(3)
 
@@ -132,7 +133,7 @@ def test_an_exported_course_takes_a_student_from_lesson_00_to_a_grade(wheel, ser
     notebook.page.screenshot(path=ROOT / "screenshots" / "class-summary.png")
 
 
-def test_run_py_opens_lesson_01_where_five_masks_repair_the_model(serve, tmp_path, mnist):
+def test_run_py_opens_lesson_01_where_one_click_repairs_the_model(serve, tmp_path, mnist):
     if Path(sys.prefix) != ROOT / ".venv":
         pytest.skip("this runs under `python run.py test`, which has made .venv")
     name = runpy.run_path(str(ROOT / "run.py"))["FIRST_LESSON"]

@@ -11,41 +11,58 @@ PIXELS = """pixels = lambda mask: mask is not None and mask[0].nonzero().tolist(
 print({i: [pixels(c.wrong), pixels(c.right)] for i, c in lab.feedback.items()})"""
 
 
-def test_five_masks_repair_the_model_and_nothing_is_lost(serve, mnist):
-    notebook = serve.open(
-        [LAB, "print(all(c.wrong.equal(lab.feedback.task.train.shortcut[i]) for i, c in lab.feedback.items()))"]
-    )
+def test_one_click_repairs_the_model_and_nothing_is_lost(serve, mnist):
+    notebook = serve.open([LAB, "print(lab.feedback[0].wrong.equal(lab.feedback.task.train.shortcut[0]))"])
     notebook.run(0)
-    lab = notebook.lab
+    lab, wrong = notebook.lab, notebook.lab.locator(".xk-is-wrong")
+    assert notebook.now("starting model") < 75 and wrong.count() == 4
+    expect(lab.locator(".xk-what-if")).to_contain_text("With another square here, it says")
+    assert lab.locator(".xk-steps :is(select, input):visible").count() == 2 and lab.locator(".xk-more").is_hidden()
     before = notebook.accuracy("starting model")
-    notebook.button("Train").click()
+    notebook.screenshot("first")
+    notebook.button("Train").click()  # with nothing painted
     expect(lab.get_by_role("alert")).to_contain_text("Paint what the model should ignore")
-    notebook.screenshot("error")
 
-    notebook.paint_squares(mnist, range(5))
-    expect(lab.locator(".xk-rounds")).to_contain_text("Round 1: 5 masks")
+    notebook.drag((24, 8))  # the wrong place
+    assert notebook.now("Preview with 1 mask") < 75
+    expect(lab.locator(".xk-prompt")).to_contain_text("no better")
+    notebook.button("Undo").click()
+    notebook.now("starting model")
+    notebook.drag((5, 0), (3, 2), (1, 5))  # a sloppy drag, which only clips the square
+    assert notebook.now("Preview with 1 mask") > 95
+    notebook.button("Undo").click()
+    notebook.now("starting model")
+    notebook.paint_squares(mnist, [0])
+    assert notebook.now("Preview with 1 mask") > 95 and wrong.count() <= 1
     expect(notebook.run(1)).to_have_text("True")
-    notebook.button("Train").click()
-    curve = lab.locator("path.xk-accuracy")
-    expect(curve).to_have_attribute("d", re.compile("L"))
-    early = curve.get_attribute("d"), lab.locator(".xk-picture img").get_attribute("src")
+
+    fooled_map = lab.locator(".xk-map").get_attribute("src")
+    notebook.button("Train").focus()
+    notebook.page.keyboard.press("Enter")
+    assert notebook.sentence(1) == "repaired"
     notebook.wait_until_done()
-    assert len(curve.get_attribute("d")) > len(early[0])
-    assert lab.locator(".xk-picture img").get_attribute("src") != early[1]
+    expect(notebook.button("Train")).to_be_focused()
+    assert lab.locator("path.xk-accuracy").get_attribute("d").count("L") > 4
+    assert lab.locator(".xk-map").get_attribute("src") != fooled_map
     after = notebook.accuracy("1. Transplant")
-    assert after > 95 and after > before + 20 and after > notebook.accuracy("same steps") + 20
+    assert after > 96 and after > before + 20 and after > notebook.accuracy("same steps") + 20
     for explainer in ("gradient", "GradCAM", "LIME"):
         expect(lab.locator(f'tbody [data-explainer="{explainer}"] .xk-track i')).to_have_count(3)
     notebook.screenshot("repaired")
     box = lab.bounding_box()
     assert box["height"] <= 630 and box["x"] + box["width"] <= 1366  # what JupyterLab leaves of 1366×768
 
+    notebook.button("Copy as Python").click()
+    expect(lab.locator(".xk-aside")).to_contain_text("xk.revise.Transplant(vary=True)")
+    notebook.button("flip rate").focus()
+    notebook.page.keyboard.press("Enter")
+    expect(lab.locator(".xk-aside")).to_contain_text("How often the answer changes")
     notebook.page.keyboard.press("Control+s")
     notebook.page.get_by_text("Saving completed").wait_for()
     for again in (notebook.page.reload, lambda: notebook.run(0)):
         again()
         assert notebook.accuracy("1. Transplant") == after
-        expect(lab.locator(".xk-strip .xk-painted")).to_have_count(5)
+        expect(lab.locator(".xk-strip .xk-painted")).to_have_count(1)
         expect(lab.locator(".xk-state")).to_have_text("16 px to ignore")
 
 
@@ -53,6 +70,8 @@ def test_strokes_reach_python_as_the_right_pixels(serve):
     notebook = serve.open([LAB, PIXELS], dark=True)
     notebook.run(0)
     lab, keyboard = notebook.lab, notebook.page.keyboard
+    notebook.more()
+    notebook.button("Brush").click()
     lab.get_by_label("Size").fill("1")
     notebook.drag((2, 3), (2, 7))  # one jump of the mouse, with the line filled in
     notebook.button("Eraser").click()
@@ -65,9 +84,20 @@ def test_strokes_reach_python_as_the_right_pixels(serve):
     expect(lab.locator(".xk-state")).to_have_text("4 px to ignore, 4 px to look at")
 
     lab.locator("canvas").focus()
-    keyboard.press("n")
-    expect(lab.locator("canvas")).to_have_attribute("data-index", "1")
-    for key in ("i", "r", "Space", "ArrowDown", "Space", "b", "ArrowLeft", "ArrowLeft", "Space"):
+    for key in (
+        "n",
+        "n",
+        "p",
+        "i",
+        "r",
+        "Space",
+        "ArrowDown",
+        "Space",
+        "b",
+        "ArrowLeft",
+        "ArrowLeft",
+        "Space",
+    ):  # with no pause
         keyboard.press(key)
     expect(lab.locator(".xk-state")).to_have_text("3 px to ignore")
     expected = {
@@ -77,19 +107,27 @@ def test_strokes_reach_python_as_the_right_pixels(serve):
     expect(notebook.run(1)).to_have_text(str(expected))
     assert notebook.page.locator(".jp-Notebook .jp-Cell").count() == 2  # B made no new cell
 
-    notebook.show(2)
+    notebook.button("Rectangle").click()
+    lab.locator("canvas").focus()
+    for key in ("Space", "n", "Space", "Escape"):  # a rectangle does not go on in the next image
+        keyboard.press(key)
+    expect(lab.locator("canvas")).to_have_attribute("data-index", "2")
+    expect(lab.locator(".xk-state")).to_have_text("Nothing marked")
     notebook.button("Simulated teacher").click()
     expect(lab.locator(".xk-state")).to_contain_text("Simulated teacher")
-    lab.get_by_label("Steps", exact=True).fill("100")
+    lab.get_by_label("Steps", exact=True).fill("50")
     notebook.button("Train").click()
     notebook.wait_until_done()
     expect(lab.locator(".xk-row-run")).to_contain_text("2 masks, 1 simulated mask")
+    notebook.screenshot("dark-more")
+    notebook.button("Less").click()
     notebook.screenshot("dark")
 
 
 def test_stop_stops_a_reload_resumes_and_the_file_travels(serve, mnist, tmp_path):
-    notebook = serve.open([LAB, LAB.replace("work.xilkit", "other.xilkit")])
+    notebook = serve.open([LAB, LAB.replace("'work.xilkit'", "'other.xilkit', show='all'")])
     notebook.run(0)
+    notebook.more()
     lab, status = notebook.lab, notebook.lab.locator(".xk-status")
     notebook.paint_squares(mnist, [0])
     lab.get_by_label("Steps", exact=True).fill("100000")
@@ -122,13 +160,14 @@ def test_stop_stops_a_reload_resumes_and_the_file_travels(serve, mnist, tmp_path
 OWN = """
 import xilkit as xk
 from dataclasses import replace
-task = replace(xk.datasets.decoy_mnist(), classes=("<img src=x onerror=alert(1)>",) * 10)
+task = xk.datasets.decoy_mnist()
+task = replace(task, test=task.test[:10], classes=("<img src=x onerror=alert(1)>",) * 10)
 
 @xk.explain.explainer(name="<b>mine</b>")
 def mine(trace):
     return trace.x * trace.gradient(trace.score)
 
-xk.Lab(task, explainers=[mine])
+xk.Lab(task, explainers=[mine], show="all")
 """
 
 
@@ -138,27 +177,55 @@ def test_each_method_and_a_learners_own_can_be_chosen(serve, mnist):
     lab = notebook.lab
     notebook.paint_squares(mnist, [0])
     notebook.button("Look here").click()
+    notebook.button("Rectangle").click()
     notebook.drag((6, 6), (21, 21))
     lab.get_by_label("Steps", exact=True).fill("5")
     for number, name in enumerate([*xk.revise.typology(), "<b>mine</b> × squared"], start=1):
-        notebook.choose("Strategy", name)
+        for label, value in zip(
+            ["Loss on", "Penalty"] if "×" in name else ["Strategy"], name.split(" × "), strict=True
+        ):
+            notebook.choose(label, value)
         notebook.button("Train").click()
         expect(notebook.button(f"{number}. {name}")).to_be_visible()
-    assert notebook.accuracy("7. <b>mine</b>") > 10
+    notebook.sentence(7)
     assert lab.locator("img[src=x], b:text-is('mine')").count() == 0
 
-    notebook.choose("Strategy", "LIME × squared")
+    notebook.choose("Loss on", "LIME")
     notebook.button("Train").click()
     expect(lab.get_by_role("alert")).to_contain_text("No loss can be put on LIME")
     for explainer in ("influence", "decomposition", "<b>mine</b>"):
-        picture = lab.locator(".xk-picture img").get_attribute("src")
+        picture = lab.locator(".xk-map").get_attribute("src")
         notebook.choose("Explainer", explainer)
-        expect(lab.locator(".xk-picture img")).not_to_have_attribute("src", picture)
+        expect(lab.locator(".xk-map")).not_to_have_attribute("src", picture)
     for selector in ("uncertain", "clusters"):
         first = lab.locator(".xk-strip button").first.get_attribute("data-key")
         notebook.choose("Selector", selector)
         expect(lab.locator(".xk-strip button").first).not_to_have_attribute("data-key", first)
     expect(lab.get_by_role("alert")).to_be_empty()
+
+
+def test_the_lab_says_when_it_waits_and_lets_jupyters_keys_through(serve):
+    notebook = serve.open([LAB, "import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)"])
+    notebook.run(0)
+    notebook.lab.locator("canvas").click()
+    notebook.page.keyboard.press("Escape")
+    expect(notebook.lab.locator("canvas")).not_to_be_focused()
+    notebook.lab.locator("canvas").click()
+    notebook.page.keyboard.press("Shift+Enter")
+    expect(notebook.cell(0).locator(".jp-InputPrompt")).to_contain_text("2")
+    notebook.now("Preview")
+
+    notebook.cell(1).locator(".jp-InputPrompt").click()
+    notebook.page.keyboard.press("Control+Enter")
+    expect(notebook.cell(1).locator(".jp-InputPrompt")).to_contain_text("*")
+    notebook.lab.locator('.xk-strip [data-key="3"]').click()
+    waiting, canvas = notebook.lab.locator(".xk-waiting"), notebook.lab.locator("canvas")
+    expect(
+        waiting.filter(has_text="Waiting for Python").or_(notebook.lab.locator('canvas[data-index="3"]'))
+    ).to_be_visible()
+    (notebook.jupyter.folder / "go").touch()  # newer kernels answer even while a cell runs
+    expect(canvas).to_have_attribute("data-index", "3")
+    expect(waiting).to_be_empty()
 
 
 def test_the_setup_check_makes_its_round_trip(serve):

@@ -1,5 +1,7 @@
 """Photographs, from the first picture to the repair. Screenshots of lesions must not be committed."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 from scipy import ndimage
@@ -21,15 +23,18 @@ def test_ten_clicks_on_real_stickers_repair_the_lesion_model(serve, real_data):
     stickers = task.with_stickers[:10]
     notebook = serve.open([f"import xilkit as xk\nlab = xk.Lab(xk.datasets.isic())\nlab.ask({stickers})\nlab"])
     notebook.run(0)
-    notebook.button("Fill").click()
     for index in stickers:
         click_inside(notebook, index, task.train.shortcut[index, 0].numpy())
     expect(notebook.lab.locator(".xk-rounds")).to_contain_text("10 masks")
+    preview = notebook.now("Preview with 10 masks")
     before = notebook.score("starting model", "recall_lost")
+    assert preview > notebook.score("starting model", "recall_pasted") + 25
     notebook.button("Train").click()
     assert before > 30 and notebook.score("1. Transplant", "recall_lost") < 0.3 * before
     assert notebook.score("1. Transplant", "auc_np") > notebook.score("starting model", "auc_np") - 4
     assert notebook.score("same steps", "recall_lost") > 30
+    assert notebook.sentence(1) in ("repaired", "expected loss", "partly")
+    expect(notebook.lab.locator(".xk-large").first).to_have_class(re.compile("recall_pasted"))
     notebook.wait_until_done()
     notebook.screenshot("lesions")
     assert notebook.lab.bounding_box()["height"] <= 630
@@ -45,16 +50,16 @@ def test_a_folder_of_tall_pictures_goes_through_the_same_steps(serve):
     )
     notebook = serve.open([opening, f"print(lab.feedback[{badges[0]}].right[0].nonzero().tolist())"])
     notebook.run(0)
-    notebook.button("Fill").click()
     for index in badges:
         click_inside(notebook, index, red[index].numpy())
     notebook.accuracy("starting model")
-    notebook.button("Paste test").click()
     before = notebook.score("starting model", "recall_lost")
     notebook.button("Train").click()
     assert before > 40 and notebook.score("1. Transplant", "recall_lost") < 0.3 * before
     notebook.wait_until_done()
+    notebook.screenshot("shop")
 
+    notebook.more()
     notebook.show(badges[0])
     for name in ("Zoom in", "Zoom in", "Look here", "Rectangle"):
         notebook.button(name).click()

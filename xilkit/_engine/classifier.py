@@ -1,7 +1,7 @@
 """Any nn.Module, seen as a function from images (or documents) to logits (N, K)."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -37,10 +37,10 @@ def fitting_threads(module: nn.Module, x: Inputs) -> AbstractContextManager[None
     return one_thread(sum(map(torch.numel, module.parameters())) <= 100_000 and x.shape[2:].numel() <= 32 * 32)
 
 
-def batches(x: Inputs) -> list[slice]:
-    """Slices of x (N, C, H, W) that are small enough for one pass."""
+def batches(x: Inputs, count: int | None = None) -> list[slice]:
+    """Slices of x (N, C, H, W), or of `count` examples like those, that are small enough for one pass."""
     size = 32 if isinstance(x, Documents) else max(4, PIXELS_AT_ONCE // (x.shape[2] * x.shape[3]))
-    return [slice(start, start + size) for start in range(0, len(x), size)]
+    return [slice(start, start + size) for start in range(0, len(x) if count is None else count, size)]
 
 
 class Classifier:
@@ -68,8 +68,8 @@ class Classifier:
         """The quickest call that still has the derivatives that an explainer needs."""
         cache = None if to_pixels else self.cache
         if cache and self.last_convolution in list(cache.rest.modules()):
-            return lambda x: self._from_cache(cache, x, training)
-        return lambda x: self.as_logits(self._run(self.module, x, training))
+            return lambda x: self._from_cache(cache, x)
+        return lambda x: self.as_logits(self._run(self.module, x, training and to_pixels))
 
     def logits(self, x: Inputs) -> Tensor:
         """Like a call, for any number of images: in evaluation mode, in batches, with no gradient."""
@@ -100,15 +100,31 @@ class Classifier:
                 f"Contextual decomposition cannot follow {type(self.module).__name__}.forward step by step: {error}"
             ) from error
 
-    def _from_cache(self, cache: FrozenCache, x: Batch, second_derivatives: bool = False) -> Tensor:
+    def _from_cache(self, cache: FrozenCache, x: Batch) -> Tensor:
         assert isinstance(x, Tensor)
-        return self.as_logits(self._run(cache.rest, cache.features(x, self._run), second_derivatives))
+        return self.as_logits(self._run(cache.rest, cache.features(x, self._run)))
 
     def _run(self, layers: nn.Module, x: Batch, second_derivatives: bool = False) -> Any:
         if isinstance(x, Tensor) and x.ndim == 4:
             x = arranged(x, self.channels_last)
         with Kernels(x.device.type, self.channels_last, second_derivatives):
             return layers(x)
+
+
+@contextmanager
+def resting_first_layer(model: Classifier, wanted: bool) -> Iterator[None]:
+    """No gradient for the first layer, if it is a convolution and nothing is frozen already."""
+    layers = (layer for layer in model.module.modules() if list(layer.parameters(recurse=False)))
+    first = next(layers, None) if wanted else None
+    rests = isinstance(first, nn.Conv2d) and first is not model.last_convolution and not model.cache
+    weights = [weight for weight in first.parameters() if weight.requires_grad] if first and rests else []
+    try:
+        for weight in weights:
+            weight.requires_grad_(False)
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
 
 
 def logits_of(model: Any, x: Inputs) -> Work[Tensor]:

@@ -24,7 +24,7 @@ STRATEGY_OPTIONS = ("clip", "relu", "sigmoid", "fill", "copies")
 BASELINES = ("No decoy", "Vanilla")
 ISIC = "isic"
 # Left out of a record while they are not in use, so that results stay valid when such a setting is added.
-OPTIONAL = ("class_weights", "momentum", "images")
+OPTIONAL = ("class_weights", "momentum", "images", "muon", "decay_share", "first_layer", "copies", "strength")
 # The forms in which Friedrich et al.'s code has these methods, where those differ from the defaults.
 AUTHORS: dict[str, dict[str, Any]] = {
     "RRR-G": {"signed": True, "constant_weights": True},
@@ -124,7 +124,8 @@ class Settings:
 
 
 def _in_use(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value or key not in OPTIONAL}
+    unused = asdict(Preset())
+    return {key: value for key, value in values.items() if key not in OPTIONAL or value != unused.get(key)}
 
 
 @lru_cache(maxsize=1)

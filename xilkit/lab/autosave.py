@@ -41,6 +41,10 @@ class Autosave:
             self.notice = f"{cause} It was left as it is, and your work goes to {self.path.name}."
         return contents
 
+    @property
+    def was_deleted(self) -> bool:
+        return self._seen is not None and self._stamp() is None and not self.failed
+
     def _stamp(self) -> tuple[int, int, int] | None:
         try:
             status = self.path.stat()

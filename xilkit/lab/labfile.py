@@ -5,6 +5,7 @@ import math
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import IO, Annotated, Any, Generic, Literal, TypeVar
 
 import numpy as np
@@ -60,6 +61,8 @@ class _StoredRow(Row):
     kind: Literal["start", "run", "control"]
     maps: list[str] = field(default_factory=list)  # type: ignore[assignment]
     weights: list[str] = field(default_factory=list)  # type: ignore[assignment]
+    preset: Literal["lesson", "quick"] = "lesson"
+    corrections: list[StoredCorrection[int]] | None = None  # type: ignore[assignment]
 
 
 class _StoredTask(Fields):
@@ -69,6 +72,7 @@ class _StoredTask(Fields):
 
 class _LabJson(StoredFile):
     FORMAT, MAX_BYTES = "xilkit-lab", 100_000_000
+    VERSION = 2  # the fields that rows of version 1 lack have defaults, which mean what those rows meant
     model_config = ConfigDict(coerce_numbers_to_str=True)  # a row may be named by a number
 
     task: _StoredTask
@@ -83,19 +87,22 @@ def write(file: IO[bytes], task: Task, contents: Contents) -> None:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
-        def pack(mask: Tensor) -> int:
-            masks.append(np.packbits(mask.numpy()))
-            return len(masks) - 1
+        masks: dict[bytes, int] = {}  # each once, though many rows were trained on it
 
-        masks: list[np.ndarray] = []
-        corrections = [stored_correction(index, each, pack) for index, each in contents.corrections.items()]
-        put("masks", np.array(masks, dtype=np.uint8))
-        rows = []
+        def pack(mask: Tensor) -> int:
+            return masks.setdefault(np.packbits(mask.numpy()).tobytes(), len(masks))
+
+        def stored(corrections: dict[int, Correction]) -> list[dict[str, Any]]:
+            return [stored_correction(index, each, pack) for index, each in corrections.items()]
+
+        corrections, rows = stored(contents.corrections), []
         for position, row in enumerate(_within_budget(contents.rows)):
-            rows.append(vars(row) | {group: list(getattr(row, group)) for group in ARRAYS})
+            taught = {"corrections": None if row.corrections is None else stored(row.corrections)}
+            rows.append(vars(row) | taught | {group: list(getattr(row, group)) for group in ARRAYS})
             for group in ARRAYS:
                 for place, array in enumerate(getattr(row, group).values()):
                     put(f"rows/{position}/{group}/{place}", array)
+        put("masks", np.array([np.frombuffer(mask, np.uint8) for mask in masks], dtype=np.uint8))
         about = {"name": task.name, "fingerprint": task.fingerprint, "shape": task.shape}
         document = _LabJson.header() | {"task": about, "corrections": corrections, "rows": rows}
         archive.writestr("lab.json", json.dumps(document), zipfile.ZIP_DEFLATED)
@@ -120,11 +127,11 @@ def read(file: IO[bytes], name: str, task: Task) -> Contents:
                     f"{name} was painted on other images ({stored.task.name}) than this Lab's ({task.name}). "
                     "Open it with the same task and seed."
                 )
-            masks = _array(archive, "masks")
-            return Contents(
-                dict(_correction(entry, masks, task) for entry in stored.corrections),
-                [_row(entry, archive, position, task) for position, entry in enumerate(stored.rows)],
-            )
+            restore = _restorer(_array(archive, "masks"), task)
+            rows = [_row(entry, archive, position, task) for position, entry in enumerate(stored.rows)]
+            for row, entry in zip(rows, stored.rows, strict=True):
+                row.corrections = None if entry.corrections is None else restore(entry.corrections)
+            return Contents(restore(stored.corrections), rows)
     except Unreadable:
         raise
     except (*BAD_ZIP, ValueError, LookupError, TypeError, OverflowError) as error:
@@ -142,13 +149,20 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C").copy()
 
 
-def _correction(entry: StoredCorrection[int], masks: np.ndarray, task: Task) -> tuple[int, Correction]:
+def _restorer(masks: np.ndarray, task: Task) -> Callable[[list[StoredCorrection[int]]], dict[int, Correction]]:
     _, height, width = task.shape
+    if len(masks) and (masks.dtype, masks.shape[1:]) != (np.uint8, (math.ceil(height * width / 8),)):
+        raise ValueError("its masks do not fit the images")
 
+    @cache
     def unpack(number: int) -> Tensor:
         return torch.from_numpy(np.unpackbits(masks[number])[: height * width].reshape(1, height, width) > 0)
 
-    return whole_number("index", entry.index, 0, len(task.train) - 1), entry.restore(unpack, len(task.classes))
+    def restore(entries: list[StoredCorrection[int]]) -> dict[int, Correction]:
+        indices = [whole_number("index", entry.index, 0, len(task.train) - 1) for entry in entries]
+        return {index: entry.restore(unpack, len(task.classes)) for index, entry in zip(indices, entries, strict=True)}
+
+    return restore
 
 
 def _row(entry: _StoredRow, archive: zipfile.ZipFile, position: int, task: Task) -> Row:

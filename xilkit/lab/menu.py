@@ -20,18 +20,25 @@ SELECTORS: dict[str, select.Selector] = {
 }
 PENALTIES = (revise.squared, revise.scaled_squared, revise.mismatch, revise.energy)
 LABELS_ONLY = "labels only"
-ADVICE = {
-    LABELS_ONLY: "Trains on the labels that you corrected, and leaves out your masks.",
-    "Transplant": "Pastes what you marked onto other examples; the answer must not change.",
-    "RRR": "Penalises the input gradient where you marked.",
-    "RRR-G": "Penalises GradCAM where you marked.",
-    "RBR": "Penalises influence × gradient where you marked. The slowest.",
-    "CDEP": "Penalises the part of the logits that comes from where you marked.",
-    "HINT": 'Rewards GradCAM for filling your "look here" masks.',
-    "CE": "Adds copies of your examples, with what you marked changed or left out.",
-    "Rationales": 'Teaches the model to weigh sentences like your "look here" ones.',
-    "Energy": 'Rewards GradCAM for staying inside your "look here" masks.',
+OURS = "This is xilkit's own method."
+# Each strategy's name spelled out, and what it does.
+ABOUT = {
+    "Transplant": ("copy and paste", f"Pastes what you marked onto other examples; the answer must not move. {OURS}"),
+    "Refit": ("the preview", f"Makes the last layers blind to what you marked, with no gradient steps. {OURS}"),
+    "RRR": ("right for the right reasons", "Penalises the input gradient where you marked."),
+    "RRR-G": ("RRR on GradCAM", "Penalises GradCAM where you marked."),
+    "RBR": ("right for better reasons", "Penalises the gradient where you marked, weighted by influence. The slowest."),
+    "CDEP": ("contextual decomposition", "Penalises the part of the answer that comes from where you marked."),
+    "HINT": ("human importance", 'Rewards GradCAM for filling what you marked with "Look here".'),
+    "CE": ("counterexamples", "Adds copies of your examples, with what you marked changed or left out."),
+    "Energy": (
+        "stay inside",
+        'Rewards GradCAM for staying inside your "Look here" masks. It is an addition to the typology.',
+    ),
+    "Rationales": ("supervised attention", 'Teaches the model to weigh sentences like your "Look here" ones.'),
+    LABELS_ONLY: ("no masks", "Trains on the labels that you corrected, and leaves out your masks."),
 }
+BUILT_IN: dict[str, Callable[..., Strategy]] = {**STRATEGIES, "Rationales": revise.Rationales, "Refit": revise.Refit}
 
 
 class Menu:
@@ -43,10 +50,9 @@ class Menu:
         self.scored = as_explainers(dict.fromkeys([*explain.named(*defaults.explainers), *explainers]))
         shown = as_explainers(dict.fromkeys([*self.scored, *explain.named(*defaults.lab_explainers)]))
         self.explainers = {explainer.name: explainer for explainer in shown}
-        known: dict[str, Callable[[], Strategy]] = {**STRATEGIES, "Rationales": revise.Rationales}
-        self.named = {name: known[name] for name in defaults.lab_strategies}
+        self.named: dict[str, Callable[..., Strategy]] = {name: BUILT_IN[name] for name in defaults.lab_strategies}
         if task.train.shortcut is not None:  # the first is the default
-            self.named = {"Transplant": known["Transplant"]} | self.named
+            self.named = {"Transplant": revise.Transplant} | self.named
         for strategy in strategies:
             if not isinstance(strategy, Strategy):
                 raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
@@ -54,25 +60,38 @@ class Menu:
             while name in self.named:
                 name += " (yours)"
             self.named[name] = partial(copy.copy, strategy)
+        self.penalties = {penalty.name: penalty for penalty in map(revise.penalty, (*PENALTIES, *penalties))}
         self.pairs: dict[str, Callable[[], Strategy]] = {
             f"{explainer.name} × {penalty.name}": partial(revise.Loss, explainer, penalty)
             for explainer in shown
-            for penalty in map(revise.penalty, (*PENALTIES, *penalties))
+            for penalty in self.penalties.values()
         }
 
-    def strategy(self, names: Iterable[str], strength: float | str | None = None) -> Strategy | None:
-        """The sum of the named strategies, or None for labels only. A strength fixes λ for each of their loss terms."""
+    def strategy(
+        self, names: Iterable[str], strength: float | str | None = None, vary: bool = False
+    ) -> Strategy | None:
+        """The sum of the named strategies, or None for labels only.
+
+        A strength fixes λ for each term that has one. `vary` goes to the built-in Transplant.
+        """
         makers = self.named | self.pairs
+        if vary and makers.get("Transplant") is revise.Transplant:
+            makers["Transplant"] = partial(revise.Transplant, vary=True)
         names = [name for name in names if name != LABELS_ONLY]
         if not names:
             return None
         parts = [copy.copy(part) for name in names for part in makers[one_of("strategy", name, makers)]().parts]
-        if isinstance(strength, str):
-            strength = None if strength.strip().lower() in ("", "auto") else strength
-        if strength is not None:
-            terms = [part for part in parts if isinstance(part, LossStrategy)]
+        fixed = as_strength(strength)
+        if fixed is not None:
+            terms = [part for part in parts if isinstance(part, LossStrategy | revise.Refit)]
             if not terms:
                 raise ValueError(f"{parts[0].name} changes the data and has no λ. Leave the strength empty.")
             for term in terms:
-                term.strength = number("The strength λ (such as 0.5 or 1e3)", strength)
+                term.strength = fixed
         return sum_of(parts)
+
+
+def as_strength(typed: float | str | None) -> float | None:
+    if typed is None or str(typed).strip().lower() in ("", "auto"):
+        return None
+    return number("The strength λ (such as 0.5 or 1e3)", typed)

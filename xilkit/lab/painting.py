@@ -1,21 +1,23 @@
 """Edits to feedback, one stroke at a time, with undo."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import torch
 
 from xilkit._util.checks import one_of
+from xilkit.defaults import SMALL_IMAGES
 from xilkit.documents import as_images
 from xilkit.obtain.feedback import KINDS, Correction, Feedback
-from xilkit.obtain.regions import region_at
+from xilkit.obtain.regions import flat_boxes, patch_at, region_at
 
 
 class Painting:
     def __init__(self, feedback: Feedback) -> None:
         self.feedback = feedback
-        self.history: deque[dict[int, Correction | None]] = deque(maxlen=500)
+        self.history: deque[Callable[[], int | None]] = deque(maxlen=500)  # each takes one change back
 
     def stroke(self, index: int, ink: str, pixels: Iterable[int]) -> None:
         """`ink` is "wrong", "right" or "erase", and covers any other. A pixel is row × width + column."""
@@ -34,24 +36,39 @@ class Painting:
         simulated = old.simulated and any(getattr(old, kind) is not None for kind in KINDS)
         self.change({index: replace(old, wrong=masks["wrong"], right=masks["right"], simulated=simulated)})
 
-    def fill(self, index: int, ink: str, row: int, column: int, reach: float) -> None:
+    def fill(self, index: int, ink: str, row: int, column: int, reach: float) -> float:
+        """Returns the share of the picture that it took."""
         region = region_at(as_images(self.feedback.task.train.x[index]), row, column, reach)
-        self.stroke(index, ink, region.flatten().nonzero()[:, 0].tolist())
+        self.stroke(index, ink, _pixels(region))
+        return region.float().mean().item()
+
+    def patch(self, index: int, ink: str, row: int, column: int, dragged: list[int]) -> None:
+        """A click takes the whole patch under it. A drag takes its own pixels, and the patches that it meets."""
+        task = self.feedback.task
+        image, (_, height, width) = as_images(task.train.x[index]), task.shape
+        if dragged and task.defaults is SMALL_IMAGES:
+            mask = flat_boxes(image, [divmod(pixel, width) for pixel in dragged if 0 <= pixel < height * width])
+        else:
+            mask = patch_at(image, row, column)
+        self.stroke(index, ink, [*dragged, *_pixels(mask)])
 
     def change(self, corrections: Mapping[int, Correction | None]) -> None:
         """One step that can be undone. None removes an image's feedback."""
-        self.history.append({index: self.feedback.get(index) for index in corrections})
+        self.history.append(partial(self._apply, {index: self.feedback.get(index) for index in corrections}))
         self._apply(corrections)
 
     def undo(self) -> int | None:
-        """Returns an image that it changed."""
-        before = self.history.pop() if self.history else {}
-        self._apply(before)
-        return next(iter(before), None)
+        """Returns an image that it changed, if any."""
+        return self.history.pop()() if self.history else None
 
-    def _apply(self, corrections: Mapping[int, Correction | None]) -> None:
+    def _apply(self, corrections: Mapping[int, Correction | None]) -> int | None:
         for index, c in corrections.items():
             if c is None or (c.wrong is None and c.right is None and c.label is None and c.certainty == 1):
                 self.feedback.remove(index)
             else:
                 self.feedback.update({index: c})
+        return next(iter(corrections), None)
+
+
+def _pixels(mask: torch.Tensor) -> list[int]:
+    return mask.flatten().nonzero()[:, 0].tolist()

@@ -3,11 +3,14 @@
 import copy
 import hashlib
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import nn
+
+from xilkit.obtain.feedback import KINDS, Correction
 
 LARGE, FROZEN = 4096, "(frozen)"
 
@@ -20,6 +23,9 @@ class Row:
     origin:  the fingerprint of the model that training began from
     planned: the steps that were asked for; `steps` is lower after Stop
     maps:    by explainer, float32 (n, 1, H, W) for the first test images
+    preset, terms, strength, vary: what was chosen; `terms` are names from the Lab's menu
+    recipe:  how a run without feedback would be trained the same way; empty for the preset "lesson"
+    corrections: the feedback that it was trained on; None in a row from a file of version 1
     """
 
     kind: str
@@ -41,11 +47,17 @@ class Row:
     scores: dict[str, float] = field(default_factory=dict)
     maps: dict[str, np.ndarray] = field(default_factory=dict)
     weights: dict[str, np.ndarray] = field(default_factory=dict)
+    preset: str = "lesson"
+    terms: list[str] = field(default_factory=list)
+    strength: float | None = None
+    vary: bool = False
+    recipe: str = ""
+    corrections: dict[int, Correction] | None = None
 
     @property
-    def schedule(self) -> tuple[str, int, int]:
+    def schedule(self) -> tuple[str, int, int, str]:
         """Equal for a run and its control."""
-        return self.origin, self.steps, self.planned
+        return self.origin, self.steps, self.planned, self.recipe
 
 
 def weights_of(model: nn.Module) -> dict[str, np.ndarray]:
@@ -75,3 +87,12 @@ def fingerprint(arrays: dict[str, np.ndarray]) -> str:
     for name, array in arrays.items():
         digest.update(name.encode() + array.tobytes())
     return digest.hexdigest()[:16]
+
+
+def feedback_fingerprint(feedback: Mapping[int, Correction]) -> str:
+    arrays = {}
+    for index, correction in sorted(feedback.items()):
+        arrays[f"{index} {correction.label}"] = np.array(float(correction.certainty))
+        masks = {kind: getattr(correction, kind) for kind in KINDS}
+        arrays |= {f"{index} {kind}": mask.numpy() for kind, mask in masks.items() if mask is not None}
+    return fingerprint(arrays)

@@ -1,49 +1,57 @@
 """All that the Lab can do, as plain calls. The widget only shows this object, and passes clicks on to it."""
 
 import io
-import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
 from xilkit._engine.classifier import as_module
-from xilkit._util.checks import one_of, whole_number
+from xilkit._util.checks import one_of
+from xilkit._util.words import counted
 from xilkit.explain import named
 from xilkit.lab import labfile
+from xilkit.lab.as_python import Inputs
 from xilkit.lab.autosave import Autosave
 from xilkit.lab.labfile import Contents
-from xilkit.lab.menu import SELECTORS, Menu
+from xilkit.lab.menu import Menu
+from xilkit.lab.now import Now
 from xilkit.lab.painting import Painting
-from xilkit.lab.results import STARTS, Results
-from xilkit.lab.rows import Row
+from xilkit.lab.plan import PRESETS, Plan
+from xilkit.lab.results import Results
+from xilkit.lab.rows import Row, feedback_fingerprint
+from xilkit.lab.scoring import Job, Scoring
 from xilkit.lab.start import TRAINED_HERE, default_model
+from xilkit.lab.strip import Strip
 from xilkit.obtain import Correction, Feedback, oracle
-from xilkit.revise import Strategy
 from xilkit.task import Task
 from xilkit.training import Trainer
-
-STRIP = 12
 
 
 @dataclass
 class Training:
     trainer: Trainer
     steps: Iterator[Any]
-    start: str
     feedback: Feedback  # as it was when training began
-    settings: str
+    plan: Plan | None  # None for the starting model
 
 
 class Workbench:
-    def __init__(self, task: Task, model: Any, autosave: Autosave, menu: Menu, seed: int = 0) -> None:
+    def __init__(
+        self, task: Task, model: Any, autosave: Autosave, menu: Menu, seed: int = 0, preset: str = "quick"
+    ) -> None:
         self.task, self.autosave, self.menu, self.seed = task, autosave, menu, seed
+        self.preset = one_of("preset", preset, PRESETS)
         self.feedback = Feedback(task).update(autosave.saved.corrections)
-        self.painting = Painting(self.feedback)
+        self.painting, self.strip = Painting(self.feedback), Strip(self.feedback, seed)
+        self.explainer = named(task.defaults.lab_explainer)[0].name
         self.training: Training | None = None
-        self.job: tuple[str, Iterator[None]] | None = None
+        self.job: Job | None = None
+        self._expected = self._plan([next(iter(menu.named))])
         given = model is not None
         model, trained, self.notice = (model, True, "") if given else default_model(task, seed, autosave.saved.rows)
         # An untrained model is trained like any run, so that the learner can already look and paint.
@@ -51,54 +59,20 @@ class Workbench:
         self._start_from(as_module(model), list(autosave.saved.rows))
         if self.preparing:
             trainer = Trainer(model, task, seed=seed)
-            self.training = Training(trainer, iter(trainer), "model", Feedback(task), "")
-
-        self.explainer = named(task.defaults.lab_explainer)[0].name
-        self.selector, self.page = "manual", 0
-        self.select("manual")
+            self.training = Training(trainer, iter(trainer), Feedback(task), None)
 
     def _start_from(self, model: nn.Module, rows: list[Row]) -> None:
-        self.results = Results(self.task, model, self.menu.scored, rows, self.seed)
+        self.results = Results(model, rows, self.seed)
+        self.scoring = Scoring(self.task, self.results, self.menu.scored, self.seed)
+        self.now = Now(self.task, self.results.starts["model"], self.seed)
         self.viewed, self.viewed_model = self.results.first, self.results.starts["model"]
-        if not self.preparing:
-            self._paste_if_needed(self.feedback)
-            self.job = self.results.next_job()
+        self.scoring.expect(self._expected)
+        self._follow_masks()
 
-    # Select
+    # Select and Explain
 
     def select(self, selector: str, page: int = 0) -> None:
-        """Fill the strip: in order ("manual"), with the images that have feedback ("painted"), or by a selector."""
-        one_of("selector", selector, ["manual", "painted", *SELECTORS])
-        if selector in SELECTORS:
-            # Turning a page passes over the images just shown.
-            passed = self._passed + self.strip if selector == self.selector and page > self.page else []
-            exclude = [*self.feedback, *passed]
-            strip = SELECTORS[selector](self.model, self.task, STRIP, exclude, seed=self.seed + max(page, 0))
-            self._passed: list[int] = passed
-            page = page if passed else 0
-        else:
-            images = sorted(self.feedback) if selector == "painted" else range(len(self.task.train))
-            page %= max(1, math.ceil(len(images) / STRIP))
-            strip = list(images[page * STRIP : (page + 1) * STRIP])
-        if not strip:
-            raise ValueError("Nothing is painted yet." if selector == "painted" else "No images are left to ask about.")
-        self.selector, self.page = selector, page
-        self.ask(strip)
-
-    def ask(self, indices: Iterable[int]) -> None:
-        strip = [self._checked(index) for index in indices]
-        if not 0 < len(strip) <= 200:
-            raise ValueError(f"The strip takes 1 to 200 images, not {len(strip):,}.")
-        self.images = self.task.train.x[strip]
-        self.strip, self.index = strip, strip[0]
-
-    def show(self, index: int) -> None:
-        self.index = self._checked(index)
-
-    def _checked(self, index: int) -> int:
-        return whole_number("The image's index", index, 0, len(self.task.train) - 1)
-
-    # Explain
+        self.strip.select(selector, page, self.model)
 
     @property
     def model(self) -> nn.Module:
@@ -109,25 +83,32 @@ class Workbench:
         self.explainer = one_of("explainer", explainer, self.menu.explainers)
 
     def view(self, row_id: str) -> None:
-        row = self._row(row_id)
+        row = self.row(row_id)
         model = self.results.model(row)
         if model is None:
             raise ValueError(f"{row.name} cannot be shown: its network has another shape, or was too large to save.")
         self.viewed, self.viewed_model = row, model
+        self.now.show(row.name, model, self.feedback)
 
     def map(self) -> Tensor:
         """(1, H, W) for the image on show."""
-        return self.menu.explainers[self.explainer](self.model, self.task.train.x[[self.index]])[0]
+        return self.menu.explainers[self.explainer](self.model, self.task.train.x[[self.strip.index]])[0]
 
     # Obtain
 
     def paint(self, index: int, ink: str, pixels: Iterable[int]) -> None:
-        self.painting.stroke(self._checked(index), ink, pixels)
-        self.save()
+        self.painting.stroke(self.strip.checked(index), ink, pixels)
+        self._masks_changed()
+
+    def patch(self, index: int, ink: str, row: int, column: int, dragged: Iterable[int] = ()) -> None:
+        self.painting.patch(self.strip.checked(index), ink, row, column, list(dragged))
+        self._masks_changed()
 
     def fill(self, index: int, ink: str, row: int, column: int, reach: float) -> None:
-        self.painting.fill(self._checked(index), ink, row, column, reach)
-        self.save()
+        share = self.painting.fill(self.strip.checked(index), ink, row, column, reach)
+        if share > 0.4 and ink != "erase":
+            self.notice = f"That fill took {share:.0%} of the picture. If you meant less, Undo it and lower Reach."
+        self._masks_changed()
 
     def annotate(self, index: int, label: int | None, certainty: float) -> None:
         checked = Feedback(self.task).add(index, label=label, certainty=certainty)[index]
@@ -138,10 +119,10 @@ class Workbench:
         if isinstance(corrections, Feedback):
             corrections.check_fits(self.task)
         self.painting.change(corrections)
-        self.save()
+        self._masks_changed()
 
     def clear(self, index: int) -> None:
-        self.add({self._checked(index): None})
+        self.add({self.strip.checked(index): None})
 
     def simulate(self, index: int) -> None:
         self.add(oracle(self.task, [index]))
@@ -149,120 +130,220 @@ class Workbench:
     def undo(self) -> None:
         index = self.painting.undo()
         if index is not None:
-            self.index = index
-            self.save()
+            self.strip.show(index)
+        self._masks_changed()
+
+    def _masks_changed(self) -> None:
+        self.save()
+        self._follow_masks()
+
+    def _follow_masks(self) -> None:
+        if self.preparing:
+            return
+        if self.feedback.masked("wrong"):
+            self.now.preview(self.feedback, self.viewed.name, self.viewed_model)
+        else:
+            self.now.show(self.viewed.name, self.viewed_model, self.feedback)
+        outdated = self.scoring.use_masks(self.feedback) and self.job and self.job.uses_masks
+        if outdated or not (self.job and self.job.needed):
+            self.job = self.scoring.next_job()
 
     # Revise
 
-    def begin(
+    def _plan(
         self,
-        strategy: Strategy | list[str] | None,
-        strength: float | str | None = None,
+        chosen: Any,
+        strength: Any = None,
         start: str = "model",
         steps: Any = None,
-    ) -> None:
-        """Begin a run on the feedback as it is now. `work` then advances it."""
+        preset: str | None = None,
+        vary: bool | None = None,
+    ) -> Plan:
+        preset = preset or self.preset
+        vary = (preset == "quick" if vary is None else vary) and not self.task.defaults.is_text
+        return Plan.of(self.task, self.menu, chosen, strength, start, steps, preset, vary)
+
+    def expect(self, *choices: Any) -> None:
+        """The learner may soon `begin` this, so get its control ready."""
+        with suppress(ValueError):  # Train will say what is wrong
+            self._expected = self._plan(*choices)
+            self.scoring.expect(self._expected)
+            if not (self.preparing or (self.job and self.job.needed)):
+                self.job = self.scoring.next_job()
+
+    def begin(self, *choices: Any) -> None:
+        """Begin a run on the feedback as it is now, with the arguments of `_plan`. `work` then advances it."""
         if self.preparing:
             raise ValueError("The starting model is still in training. Wait for it, or stop it.")
         if self.training:
             raise ValueError("One run at a time: wait for this one, or stop it.")
-        if isinstance(strategy, list):
-            strategy = self.menu.strategy(strategy, strength)
-        if steps is not None:
-            steps = whole_number("Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000)
-        feedback, model = self.feedback.copy(), self.results.starts[one_of("start", start, STARTS)]
-        if strategy is None:
-            feedback = feedback.without_masks()
-        if strategy is None and not feedback:
-            raise ValueError("No label has been corrected. Change one under Obtain, or choose a strategy for masks.")
-        trainer = Trainer(model, self.task, feedback, strategy, seed=self.seed, steps=steps or self.menu.steps)
-        fixed = {f"λ = {each.term.strength:g}" for each in trainer.objective.strengths if not each.automatic}
-        self.training = Training(trainer, iter(trainer), start, feedback, ", ".join(sorted(fixed)))
-
-    def prepare(self) -> None:
-        """Wait for the starting model."""
-        if self.preparing:
-            self.work()
+        plan = self._plan(*choices)
+        feedback = plan.usable(self.feedback)
+        trainer = plan.trainer(self.results.starts[plan.start], feedback, self.seed)
+        self.training = Training(trainer, iter(trainer), feedback, plan)
+        self.scoring.expect(plan)
 
     def stop(self) -> Row | None:
         """End the run where it is, and keep it."""
         training, self.training = self.training, None
-        if training and self.preparing:
-            self.preparing, run = False, training.trainer.finish()
+        if training is None:
+            return None
+        run = training.trainer.finish()
+        if training.plan is None:
+            self.preparing, self.job = False, None
             self._start_from(run.model, [row for row in self.results.rows if row is not self.results.first])
             self.results.first.settings = TRAINED_HERE if run.status == "finished" else ""
             return None
-        if training is None or not (training.trainer.run.steps or training.trainer.run.message):
+        if not (run.records or run.message):
             return None
-        row = self.results.add_run(training.trainer, training.start, training.feedback, training.settings)
-        self.notice = row.message or self.notice
+        row = self.results.add_run(training.trainer, training.plan, training.feedback)
+        if row.status == "diverged":
+            self.notice = row.message
         self.view(row.id)
-        self._paste_if_needed(training.feedback)
         self._rows_changed()
         return row
 
+    # Work, a little at a time
+
     @property
     def busy(self) -> bool:
-        return bool(self.training or self.job)
+        return bool(self.training or self.job or self.now.job or self.now.preparation)
 
-    def work(self, seconds: float = float("inf")) -> None:
-        """Train, or else score, for about this long. It returns early when a run ends, so that this shows at once."""
+    def work(self, seconds: float) -> None:
+        """For about this long. It returns early when a preview or a run ends, so that this shows at once."""
         deadline = time.perf_counter() + seconds
         while self.busy:
-            if self.training:
-                try:
-                    next(self.training.steps)
-                except BaseException as error:
-                    self.stop()
-                    if not isinstance(error, StopIteration):
-                        raise
+            if self.now.job:
+                if not self._look():
                     return
-            elif self.job:
-                try:
-                    next(self.job[1])
-                except StopIteration:
-                    self._rows_changed()
-                except BaseException:
-                    self.job = self.results.next_job()
-                    raise
+            elif self.training:
+                if not self._train():
+                    return
+            elif self.now.preparation:
+                self.now.prepare()
+            else:
+                self._score()
             if time.perf_counter() >= deadline:  # only now, so that even a busy machine gets on
                 return
 
+    def wait_for_run(self) -> None:
+        while self.training and self._train():
+            pass
+
+    def wait_for_scores(self) -> None:
+        self.wait_for_run()
+        while self.job and self.job.needed:
+            self._score()
+
+    def rest(self) -> None:
+        """Another Lab has taken this one's place."""
+        self.training = self.job = self.now.job = self.now.preparation = None
+
+    def _look(self) -> bool:
+        """Returns whether there is more to do."""
+        job, self.now.job = self.now.job, None  # so that one that fails is dropped
+        for _ in job or ():
+            self.now.job = job
+            return True
+        return False
+
+    def _train(self) -> bool:
+        """Returns whether there is more to do."""
+        assert self.training
+        try:
+            next(self.training.steps)
+        except BaseException as error:
+            self.stop()
+            if not isinstance(error, StopIteration):
+                raise
+            return False
+        return True
+
+    def _score(self) -> None:
+        assert self.job
+        try:
+            next(self.job.work)
+        except StopIteration:
+            if self.job.needed and not self.job.uses_masks:
+                self.save()
+            self._next_job()
+        except BaseException as error:
+            job = self.job
+            self._next_job()
+            if job.needed or not isinstance(error, ValueError):  # nobody has asked for the others yet
+                raise
+
+    def _next_job(self) -> None:
+        count = len(self.results.rows)
+        self.job = None if self.preparing else self.scoring.next_job()
+        if len(self.results.rows) != count:  # a control that was ready has joined them
+            self.save()
+
     # Compare, and the file
 
-    def _row(self, row_id: str) -> Row:
+    def row(self, row_id: str) -> Row:
         rows = {row.id: row for row in self.results.rows}
         return rows[one_of("row", row_id, rows)]
 
-    def paste(self) -> None:
-        """Give every row the paste test, with the masks as they are now."""
-        self.results.paste(self.feedback)
-        self._rows_changed()
+    def inputs(self, row: Row) -> Inputs:
+        corrections: Mapping[int, Correction] | None = row.corrections
+        if corrections is None and row.taught == feedback_fingerprint(self.feedback):
+            corrections = self.feedback
+        if corrections is None or row.origin != self.results.origins.get(row.start):
+            raise ValueError(
+                f"{row.name} cannot be repeated: this Lab lacks the masks or the model that it began with."
+            )
+        if row.id in self.results.strategies:
+            strategy = self.results.strategies[row.id]
+        else:
+            strategy = self.menu.strategy(row.terms or row.name.partition(". ")[2].split(" + "), row.strength, row.vary)
+        return Inputs(self.results.starts[row.start], self.task, Feedback(self.task).update(corrections), strategy)
 
-    def _paste_if_needed(self, feedback: Feedback) -> None:
-        if self.task.test.shortcut is None and feedback.masked("wrong"):
-            self.results.paste(feedback)
+    def paste(self) -> None:
+        """From now on, the paste test uses the learner's masks in place of the task's."""
+        if not self.feedback.masked("wrong"):
+            raise ValueError('The paste test needs "ignore this" masks. Paint what you suspect.')
+        self.scoring.pastes_own = True
+        self.scoring.use_masks(self.feedback)
+        self._next_job()
 
     def remove(self, row_id: str) -> None:
-        row = self._row(row_id)
+        """Undo brings it back."""
+        row = self.row(row_id)
         if row is not self.results.first:
+            self.painting.history.append(partial(self._bring_back, list(self.results.rows), {}))
             self.results.remove(row)
-        if self.viewed not in self.results.rows:
-            self.view(self.results.first.id)
+            self._rows_changed()
+
+    def reset(self) -> None:
+        """Remove all masks and runs. Undo brings them back."""
+        self.painting.history.append(partial(self._bring_back, list(self.results.rows), dict(self.feedback)))
+        for index in list(self.feedback):
+            self.feedback.remove(index)
+        self.results.rows[:] = [self.results.first]
         self._rows_changed()
+        self._follow_masks()
+        self.notice = "All masks and runs were removed. Undo brings them back."
+
+    def _bring_back(self, rows: list[Row], corrections: dict[int, Correction]) -> None:
+        self.results.restore(rows)
+        self.feedback.update(corrections)
+        self._next_job()
 
     def _rows_changed(self) -> None:
+        if self.viewed not in self.results.rows:
+            self.view(self.results.first.id)
         self.save()
-        self.job = None if self.preparing else self.results.next_job()
+        self._next_job()
 
     @property
     def contents(self) -> Contents:
-        return Contents(
-            dict(self.feedback), [r for r in self.results.rows if not (self.preparing and r is self.results.first)]
-        )
+        rows = [row for row in self.results.rows if not (self.preparing and row is self.results.first)]
+        return Contents(dict(self.feedback), rows)
 
     def save(self) -> None:
-        if not (len(self.results.rows) > 1 or self.feedback or self.autosave.saved.rows):
+        saved = self.autosave.saved
+        if not (len(self.results.rows) > 1 or self.feedback or saved.rows or saved.corrections):
             return  # a Lab that was only looked at leaves no file behind
         written = self.autosave.save(self.contents)
         for index in set(self.feedback) - set(written.corrections):
@@ -275,8 +356,20 @@ class Workbench:
         labfile.write(buffer, self.task, self.contents)
         return buffer.getvalue()
 
-    def merge(self, contents: Contents) -> None:
+    def merge(self, contents: Contents, name: str = "") -> None:
         """Add a file's masks and runs to ours. Where both have painted one image the file wins, and Undo goes back."""
-        self.painting.change(contents.corrections)
+        theirs, runs = contents.corrections, len(self.results.runs)
+        replaced = [
+            index
+            for index in theirs.keys() & self.feedback.keys()
+            if feedback_fingerprint({0: theirs[index]}) != feedback_fingerprint({0: self.feedback[index]})
+        ]
+        self.painting.change(theirs)
         self.results.merge(contents.rows)
         self._rows_changed()
+        self._follow_masks()
+        if name:
+            added = counted(len(self.results.runs) - runs, "new run")
+            self.notice = f"Loaded {name}: feedback on {counted(len(theirs), self.task.noun)}, and {added}."
+        if name and replaced:
+            self.notice += f" It replaced yours on {counted(len(replaced), self.task.noun)}; Undo brings that back."

@@ -14,4 +14,5 @@ from .sentences import (
     overlap as overlap,
     precision_at_k as precision_at_k,
 )
+from .verdicts import Verdict as Verdict, verdict as verdict
 from .wrong_reason import WrongReason as WrongReason, wr as wr

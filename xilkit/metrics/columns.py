@@ -1,40 +1,52 @@
-"""What the columns of a comparison are called, and what they mean."""
+"""What the columns of a comparison are called, and what they mean in plain words."""
 
-HEADINGS = {
-    "test_accuracy": "test accuracy",
-    "val_accuracy": "validation accuracy",
-    "worst_group_accuracy": "worst group",
-    "flip_rate": "flip rate",
-    "accuracy_p": "accuracy, P",
-    "accuracy_np": "accuracy, NP",
-    "auc_np": "AUC, NP",
-    "recall": "recall",
-    "recall_lost": "recall lost",
+COLUMNS = {
+    "test_accuracy": ("test accuracy", "The share of the test examples that it gets right. No model trains on those."),
+    "val_accuracy": ("validation accuracy", "The share of the validation examples that it gets right."),
+    "worst_group_accuracy": (
+        "worst group",
+        "The lowest accuracy in any class, with the shortcut pointing to it or not.",
+    ),
+    "flip_rate": (
+        "flip rate",
+        "How often the answer changes when only the shortcut is redrawn. For a model that ignores it, that is near 0.",
+    ),
+    "accuracy_p": ("accuracy, P", "On the benign images with a sticker, and all malignant ones."),
+    "accuracy_np": ("accuracy, NP", "On the benign images with no sticker, and all malignant ones."),
+    "auc_np": (
+        "AUC, NP",
+        "How often a malignant lesion scores above a benign one without a sticker. Guessing gives 50.",
+    ),
+    "recall": ("recall", "The share of the second class, such as malignant, that is recognised."),
+    "recall_pasted": (
+        "right when pasted",
+        "One class's patch is pasted onto test examples of another. This is the share that it still gets right.",
+    ),
+    "recall_lost": ("recall lost", "How many points that pasting costs. For a model that ignores the patch, near 0."),
 }
-LEGEND = {
-    "worst_group_accuracy": "Worst group: the lowest accuracy in any class, with the shortcut pointing to it or not.",
-    "flip_rate": "Flip rate: predictions that change when only the decoy is redrawn.",
-    "accuracy_p": "P and NP: the benign images with and with no sticker, each with all malignant ones.",
-    "auc_np": "AUC: how often a malignant lesion scores above a benign one without a sticker.",
-    "recall": "Recall: the share of the second class, such as malignant, that is recognised.",
-    "recall_lost": "Recall lost: in points, when one class's shortcut is pasted onto images of another.",
+# Each of these is followed by an explainer's name.
+OF_MAPS = {
+    "wr_": "The wrong-reason score: the share of the shortcut's pixels that a map marks as important. Lower is better.",
+    "chance_": "The wr that a mask in a random place would get. It is the tick on the bar.",
+    "mass_": "The share of a map's absolute values that lies on the shortcut. Unlike wr, it counts negative ones.",
+    "left_out_": "How many maps have nothing above 0. They mark nothing as important, so wr leaves them out.",
 }
-WR_LEGEND = (
-    " Chance: the wr of a mask in a random place. Mass: absolute attribution inside the mask. "
-    "Blank: maps with nothing positive, left out of wr."
-)
-# Each is followed by an explainer's name.
 OF_SENTENCES = {
-    "precision_": "Precision: top three sentences that people marked (validation texts, if test texts have none).",
-    "shortcut_": "Shortcut: documents with the planted sentence among their top three.",
-    "comprehensiveness_": "Comprehensiveness: the fall in probability without the top three; higher is more faithful.",
-    "sufficiency_": "Sufficiency: the fall with only those; lower is more faithful.",
+    "precision_": "The share of its top three sentences that people marked (on validation texts, if need be).",
+    "shortcut_": "The share of documents with the planted sentence among their top three.",
+    "comprehensiveness_": "The fall in probability without the top three sentences. Higher is more faithful.",
+    "sufficiency_": "The fall in probability with only the top three sentences. Lower is more faithful.",
 }
+COLLAPSED = "It gives nearly everything one class. Nothing moves such a model, so its other scores would flatter it."
 
 
 def describe(column: str) -> tuple[str, str]:
-    """Its heading, and a sentence about it or nothing."""
-    for start, meaning in OF_SENTENCES.items():
+    """Its heading, and what it means."""
+    for start, meaning in (OF_SENTENCES | OF_MAPS).items():
         if column.startswith(start):
             return column.replace("_", ", ", 1), meaning
-    return HEADINGS[column], LEGEND.get(column, "")
+    return COLUMNS[column]
+
+
+def flatters_a_collapse(column: str) -> bool:
+    return column.startswith(("flip_rate", "recall", "shortcut_", *OF_MAPS))

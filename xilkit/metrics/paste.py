@@ -71,19 +71,27 @@ def donors(task: Task, feedback: Feedback | None, split: Split) -> Split:
 
 
 def pasting(model: Any, task: Task, feedback: Feedback | None, split: Split) -> Work[PasteTest]:
+    targets, rows, changed, masks = pastes(task, feedback, split, PASTES)
+    before = (yield from logits_of(model, targets.x)).argmax(dim=1) == targets.y
+    after = (yield from logits_of(model, changed)).argmax(dim=1) == targets.y[rows]
+    return PasteTest(percent(before[rows]), percent(after), changed, masks)
+
+
+def pastes(task: Task, feedback: Feedback | None, split: Split, count: int) -> tuple[Split, list[int], Inputs, int]:
+    """The examples that get a patch; the row among them of each pasted copy; those copies; how many masks they show."""
     given = donors(task, feedback, split)
     masks = given.shortcut
     if masks is None or not len(given):
         raise ValueError('The paste test needs "ignore this" masks. Paint some, and pass them as feedback.')
     others = [(given.y != label).nonzero()[:, 0] for label in range(len(task.classes))]
     has_donor = torch.tensor([len(each) > 0 for each in others])
-    targets = split[has_donor[split.y] & (split.y != UNLABELLED)].at_most(PASTES)
+    targets = split[has_donor[split.y] & (split.y != UNLABELLED)].at_most(count)
     if not len(targets):
         raise ValueError("The paste test needs images of another class than those that have masks.")
     random = generator("paste")
     pairs = []
     for target, label in enumerate(targets.y.tolist()):
-        drawn = others[label][torch.randperm(len(others[label]), generator=random)[: PASTES // len(targets)]]
+        drawn = others[label][torch.randperm(len(others[label]), generator=random)[: count // len(targets)]]
         pairs += [(target, donor) for donor in drawn.tolist()]
 
     def paste(number: int) -> Tensor:
@@ -95,6 +103,4 @@ def pasting(model: Any, task: Task, feedback: Feedback | None, split: Split) -> 
     changed: Inputs = LazyImages(paste, torch.arange(len(pairs)), task.shape)
     if task.defaults.is_text:
         changed = pasted(targets.x[rows], given.x[chosen], masks[chosen])
-    before = (yield from logits_of(model, targets.x)).argmax(dim=1) == targets.y
-    after = (yield from logits_of(model, changed)).argmax(dim=1) == targets.y[rows]
-    return PasteTest(percent(before[rows]), percent(after), changed, len(set(chosen)))
+    return targets, rows, changed, len(set(chosen))

@@ -84,13 +84,25 @@ class Predictions:
 
     @property
     def balanced_accuracy(self) -> float:
-        recalls = [self.recall(label) for label in self.y.unique().tolist()]
-        return sum(recalls) / len(recalls)
+        return percent(self._accuracy_by(self.y))
 
     @property
     def worst_group_accuracy(self) -> float:
-        groups = 2 * self.y + self.misled
-        return min(percent(self.correct[groups == group]) for group in groups.unique())
+        return 100 * self._accuracy_by(2 * self.y + self.misled).min().item()
+
+    def _accuracy_by(self, groups: Tensor) -> Tensor:
+        """groups (N,) -> the share that is correct in each group that occurs."""
+        sizes = groups.bincount()
+        return (groups.bincount(self.correct.double()) / sizes)[sizes > 0]
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether nearly all examples get one class, and that is hardly better than guessing."""
+        classes = len(self.y.unique())
+        if classes < 2 or len(self.y) < 5:
+            return False
+        commonest = self.logits.argmax(dim=1).bincount().max().item() / len(self.y)
+        return commonest >= 0.8 and skill(self.balanced_accuracy, classes) < 0.4
 
     @property
     def has_two_classes(self) -> bool:
@@ -106,6 +118,11 @@ class Predictions:
         below = torch.searchsorted(negative, positive, side="left")
         not_above = torch.searchsorted(negative, positive, side="right")
         return percent((below + not_above).double() / 2 / len(negative))  # a tie counts half
+
+
+def skill(balanced_accuracy: float, classes: int) -> float:
+    """0 for guessing, and 1 if all is right."""
+    return (balanced_accuracy - 100 / classes) / (100 - 100 / classes)
 
 
 def predicting(model: Any, split: Split) -> Work[Predictions]:

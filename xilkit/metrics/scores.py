@@ -29,6 +29,8 @@ def prediction_scores(model: Any, task: Task, split: Split, name: str = "test") 
         "worst_group_accuracy": predictions.worst_group_accuracy,
         "balanced_accuracy": predictions.balanced_accuracy,
     }
+    if predictions.collapsed:
+        row["collapsed"] = 1.0
     if len(task.classes) == 2 and predictions.has_two_classes:
         row |= {"recall": predictions.recall(1), "auc": predictions.auc}
     for part, rows in task.subsets(split).items():
@@ -37,7 +39,7 @@ def prediction_scores(model: Any, task: Task, split: Split, name: str = "test") 
             row |= {f"{score}_{part}": getattr(subset, score) for score in ("accuracy", "balanced_accuracy", "auc")}
     redrawn = task.redraw(split)
     if redrawn is not None:
-        before = yield from logits_of(model, split.x)
+        before = predictions.logits if len(predictions.y) == len(split) else (yield from logits_of(model, split.x))
         after = yield from logits_of(model, redrawn)
         row["flip_rate"] = percent(before.argmax(dim=1) != after.argmax(dim=1))
     elif len(paste.donors(task, None, split)):

@@ -1,4 +1,6 @@
-"""A mask from one click: the region of like colour around a pixel."""
+"""A mask from one click: the region of like colour around a pixel, or the whole patch that it lies in."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import torch
@@ -9,6 +11,8 @@ from xilkit._util.checks import number, whole_number
 from xilkit.defaults import PHOTOGRAPHS, defaults_for
 
 REACH = 14  # a distance in CIELAB colours
+FLAT = 3  # of 255: colours this close are one
+LARGEST = 0.3  # share of the picture that one click of `patch_at` may take
 
 
 def region_at(image: Tensor, row: int, column: int, reach: float = REACH) -> Tensor:
@@ -31,3 +35,57 @@ def region_at(image: Tensor, row: int, column: int, reach: float = REACH) -> Ten
         holes = (areas[rest] < 2 * region.sum()) & (areas[rest] < areas[1:].max())
         region = ndimage.binary_dilation(region | holes, iterations=2)
     return torch.from_numpy(region)[None]
+
+
+def patch_at(image: Tensor, row: int, column: int) -> Tensor:
+    """image (C, H, W) -> bool (1, H, W): the whole mark under a click, and never most of the picture.
+
+    Where no mark stands out, as with a black square on black, it is a box around the click.
+    """
+    _, height, width = image.shape
+    row, column = whole_number("row", row, 0, height - 1), whole_number("column", column, 0, width - 1)
+    if defaults_for(image) is PHOTOGRAPHS:
+        for reach in (1.8 * REACH, REACH, REACH / 2):
+            region = region_at(image, row, column, reach)
+            if 0.002 < region.float().mean() <= LARGEST:
+                return region
+        side = max(height, width) // 16
+    else:
+        near = [(row + down, column + right) for down in (0, -1, 1) for right in (0, -1, 1)]  # a click may just miss
+        boxes = flat_boxes(image, [(y, x) for y, x in near if 0 <= y < height and 0 <= x < width])
+        if boxes.any():
+            return boxes
+        side = max(1, min(height, width) // 8)
+    mask = torch.zeros(1, height, width, dtype=torch.bool)
+    mask[:, max(0, row - side) : row + side + 1, max(0, column - side) : column + side + 1] = True
+    return mask
+
+
+def flat_boxes(image: Tensor, pixels: Iterable[tuple[int, int]]) -> Tensor:
+    """bool (1, H, W): each box of one colour, such as a square or a stripe, that holds one of these (row, column)."""
+    colours = rgb(image).numpy()
+    values, counts = np.unique(colours.reshape(-1, 3), axis=0, return_counts=True)
+    background = values[counts.argmax()]
+    found = np.zeros(colours.shape[:2], dtype=bool)
+    for row, column in pixels:
+        if found[row, column] or np.abs(colours[row, column] - background).max() <= FLAT:
+            continue
+        box = _largest_box(np.abs(colours - colours[row, column]).max(axis=2) <= FLAT, row, column)
+        shorter, longer = sorted(found[box].shape)
+        if (shorter >= 3 or longer == max(found.shape)) and found[box].size <= LARGEST * found.size:
+            found[box] = True
+    return torch.from_numpy(found)[None]
+
+
+def _largest_box(alike: np.ndarray, row: int, column: int) -> tuple[slice, slice]:
+    """Push out each side in turn, for as long as the box stays inside `alike` (H, W)."""
+    alike = np.pad(alike, 1)  # so that the picture's edge stops it too
+    top, bottom, left, right = row + 1, row + 2, column + 1, column + 2
+    area = 0
+    while area < (bottom - top) * (right - left):
+        area = (bottom - top) * (right - left)
+        top -= int(alike[top - 1, left:right].all())
+        left -= int(alike[top:bottom, left - 1].all())
+        bottom += int(alike[bottom, left:right].all())
+        right += int(alike[top:bottom, right].all())
+    return slice(top - 1, bottom - 1), slice(left - 1, right - 1)

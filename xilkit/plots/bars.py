@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from xilkit.plots.figures import KEY, Plot, draw, label, picture_size, tidy
-from xilkit.plots.pictures import PALETTE
+from xilkit.plots.pictures import BAR, GREEN, PINK
 
 
 def image_comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor]], x: Tensor) -> Plot:
@@ -25,12 +25,12 @@ def image_comparison(table: pd.DataFrame, maps: Mapping[str, Mapping[str, Tensor
         description += ", beside bars of the wr scores in the table"
     figure = Plot(description, sum(widths) * 1.05 + 1.3, len(table) * (max(height, 1) + 0.2) + 0.9)
     grid = figure.subplots(len(table), len(widths), squeeze=False, width_ratios=widths)
-    longest = max([table[f"{part}_{name}"].max() for name in scored for part in ("wr", "chance")] + [50])
-    for line, (run, row) in zip(grid, table.iterrows(), strict=True):
+    longest = max([50] + [table[f"{part}_{name}"].max() for name in scored for part in ("wr", "chance")])
+    for line, (run, row), own in zip(grid, table.iterrows(), maps.values(), strict=True):
         if scored:
             _bars(line[0], row, scored, longest, last=run == table.index[-1])
         for axes, (name, image) in zip(line[-len(cells) :], cells, strict=True):
-            draw(axes, x[image], maps[run][name][image] if name else None)
+            draw(axes, x[image], own[name][image] if name else None)
             if run == table.index[0]:
                 axes.set_title(label(name, 13), fontsize=9)
         line[0].set_ylabel(label(run), rotation=0, ha="right", va="center", fontsize=9, fontweight="bold", labelpad=10)
@@ -54,7 +54,7 @@ def text_comparison(table: pd.DataFrame) -> Plot:
     )
     grid = figure.subplots(1, len(panels), squeeze=False, sharey=True)[0]
     for axes, (score, columns) in zip(grid, panels.items(), strict=True):
-        for number, (column, colour) in enumerate(zip(columns, cycle(PALETTE))):
+        for number, (column, colour) in enumerate(zip(columns, cycle([BAR, GREEN, PINK]))):
             places = np.arange(len(table)) + (number + 0.5) * 0.8 / len(columns) - 0.4
             axes.barh(places, table[column], 0.8 / len(columns), color=colour, label=label(column.partition("_")[2]))
         if score == "precision":
@@ -73,11 +73,19 @@ def text_comparison(table: pd.DataFrame) -> Plot:
 def _bars(axes: Axes, row: pd.Series, names: Sequence[str], longest: float, last: bool) -> None:
     places = np.arange(len(names))
     wr, chance = ([row[f"{part}_{name}"] for name in names] for part in ("wr", "chance"))
-    axes.barh(places, wr, color=[colour for colour, _ in zip(cycle(PALETTE), names)], height=0.75)
+    axes.barh(places, wr, color=BAR, height=0.75)
     axes.vlines(chance, places - 0.45, places + 0.45, color="black", linewidth=1.5)
     axes.set_yticks(places, [label(name, 16) for name in names], fontsize=8)
     for place, value in enumerate(wr):  # in a column of their own: beside a bar, they would seem to label the tick
-        axes.text(longest * 1.15, place, f"{value:.0f}", ha="right", va="center", fontsize=8, fontweight="bold")
+        axes.text(
+            longest * 1.15,
+            place,
+            "–" if np.isnan(value) else f"{value:.0f}",
+            ha="right",
+            va="center",
+            fontsize=8,
+            fontweight="bold",
+        )
     axes.set(xlim=(0, longest * 1.15), ylim=(len(names) - 0.4, -0.6))
     axes.tick_params(axis="x", labelbottom=last, labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)

@@ -16,9 +16,9 @@ from xilkit.defaults import defaults_for
 from xilkit.documents import Inputs, as_images
 from xilkit.explain import named
 from xilkit.explain.base import as_explainers
-from xilkit.plots.pictures import PALETTE, overlay, peak
+from xilkit.plots.pictures import PALETTE, is_speckled, overlay, peak
 
-KEY = "orange: positive   blue: negative   each map has its own scale"
+KEY = "orange: above 0   blue: below 0   blank map: 0 everywhere   each map has its own scale"
 
 
 class Plot(Figure):
@@ -50,7 +50,7 @@ def draw(axes: Axes, image: Tensor, map: Tensor | None = None) -> None:
     axes.imshow(overlay(image, map), interpolation="nearest")
     axes.set(xticks=[], yticks=[])
     if map is not None:
-        axes.set_xlabel(peak(map), fontsize=7.5, labelpad=1.5)
+        axes.set_xlabel(peak(map) + (", size only" if is_speckled(map) else ""), fontsize=7.5, labelpad=1.5)
 
 
 def picture_size(x: Inputs) -> tuple[float, float]:

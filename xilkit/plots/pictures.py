@@ -2,10 +2,10 @@
 
 import base64
 import io
-import math
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
@@ -15,26 +15,36 @@ from xilkit.defaults import PHOTOGRAPHS, defaults_for
 # Okabe and Ito's palette, which stays distinct under all common kinds of colour blindness.
 ORANGE, SKY, GREEN, BLUE, VERMILION, PINK = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, "#777777", "#B8A800")
-POSITIVE, NEGATIVE = torch.tensor([255.0, 150, 0]), torch.tensor([30.0, 150, 255])
+BAR = "#8c8c99"  # for wr: orange and blue mean a map's sign, and nothing else
+POSITIVE, NEGATIVE, EITHER = torch.tensor([[255.0, 150, 0], [30, 150, 255], [255, 240, 60]])
 
 
 def overlay(image: Tensor, map: Tensor | None = None) -> np.ndarray:
-    """image (C, H, W), map (1, H, W) -> uint8 (H, W, 3). Orange is positive and blue negative.
+    """image (C, H, W), map (1, H, W) -> uint8 (H, W, 3). Orange is above 0, and blue below.
 
-    Each map is scaled by its own largest magnitude, so print `peak(map)` beside it.
+    The image turns grey under a map, so that its own colours are not taken for the map's. Each map is scaled by its own
+    largest magnitude, so print `peak(map)` beside it.
     """
     pixels = rgb(image)
-    if map is not None:
-        values = map.detach().cpu().double()[0, :, :, None].nan_to_num()
-        size = values.abs()
-        largest = size.max().clamp(min=1e-300)
-        if defaults_for(image) is PHOTOGRAPHS:  # it must stay visible, and a few pixels must not set the scale
-            usual = size.flatten().kthvalue(math.ceil(0.99 * size.numel())).values
-            dimmed, strength = 0.85, 0.55 * (size / (usual or largest)).clamp(max=1) ** 2
-        else:
-            dimmed, strength = 0.6, size / largest
-        pixels = dimmed * pixels * (1 - strength) + torch.where(values > 0, POSITIVE, NEGATIVE) * strength
+    if map is None:
+        return pixels.round().byte().numpy()
+    values = map.detach().cpu().double().nan_to_num()
+    size, colour = values.abs(), torch.where(values[0, :, :, None] > 0, POSITIVE, NEGATIVE)
+    if is_speckled(map):
+        side = max(map.shape) // 32 * 2 + 1
+        size, colour = F.avg_pool2d(size, side, 1, side // 2, count_include_pad=False), EITHER
+    strength = size[0, :, :, None] / size.max().clamp(min=1e-300)
+    if defaults_for(image) is PHOTOGRAPHS:  # it must stay visible under the strongest values
+        strength = 0.8 * strength**1.5
+    pixels = 0.6 * pixels.mean(dim=2, keepdim=True) * (1 - strength) + colour * strength
     return pixels.round().byte().numpy()
+
+
+def is_speckled(map: Tensor) -> bool:
+    """A photograph's gradient changes its sign from pixel to pixel. Only its smoothed size can be seen, in yellow."""
+    if defaults_for(map) is not PHOTOGRAPHS:
+        return False
+    return bool((map[..., 1:] * map[..., :-1] < 0).float().mean() > 0.1)
 
 
 def peak(map: Tensor) -> str:

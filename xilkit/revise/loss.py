@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 class LossStrategy(Strategy):
     """Adds λ P to the cross-entropy, with P the mean penalty of the examples that have feedback.
 
-    strength: λ. By default `xk.train` sets it, so that this term's gradient is as long as the cross-entropy's.
-    balance:  make it that many times as long instead
+    strength: λ. By default `xk.train` sets it, so that this term's gradient is `balance` times as long as the
+              cross-entropy's. A call of the strategy gives P alone, so there it plays no part.
+    balance:  by default the strategy's `default_balance`, which was chosen on validation images
     clip:     scale λ P down to this value whenever it is larger; the gradient keeps its direction
     """
 
@@ -67,7 +68,8 @@ class LossStrategy(Strategy):
     def mean_penalty(self, model: Classifier, x: Batch, y: Tensor, masks: Tensor) -> Tensor:
         """P over the examples that have a mask."""
         has_mask = masks.flatten(1).any(dim=1)
-        trace = Trace(model, x[has_mask], y[has_mask], training=True)  # one pass: trace.logits = model(trace.x)
+        # One pass, trace.logits = model(trace.x). With `training`, the maps keep their gradient.
+        trace = Trace(model, x[has_mask], y[has_mask], training=True)
         return self.per_example(trace, masks[has_mask]).mean()
 
     def per_example(self, trace: Trace, masks: Tensor) -> Tensor:
@@ -92,8 +94,8 @@ class LossStrategy(Strategy):
 
     def fixed_strength(self, preset: "Preset", task_name: str) -> float | None:
         """λ, or None if it is automatic."""
-        if self.strength is None and self.balance is None and preset.published:
-            return self.published_strength(task_name)
+        if self.strength is None and self.balance is None:
+            return self.published_strength(task_name) if preset.published else preset.strength
         return self.strength
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit._engine.classifier import Classifier
@@ -46,6 +47,12 @@ class TrainingData:
     by_class: Tensor  # the labelled examples' indices, sorted by class
     class_start: Tensor  # (K + 1,): where each class begins in `by_class`
     class_weight: Tensor | None  # (K,), in the cross-entropy
+    copies: int | None  # as in `xk.Preset`
+
+    def cross_entropies(self, logits: Tensor, y: Tensor) -> Tensor:
+        """(N,), weighted so that their mean is the batch's cross-entropy."""
+        each = F.cross_entropy(logits, y, reduction="none")
+        return each if self.class_weight is None else each * self.class_weight[y] / self.class_weight[y].mean()
 
 
 @dataclass(kw_only=True)

@@ -17,8 +17,9 @@ class Strategy:
     name: str
     explanation: str  # what the teacher's feedback corrects
     mask: str = "wrong"  # the kind of mask that it learns from: "wrong" or "right"
-    update: str  # "penalty", "reward" or "dataset"
+    update: str  # "penalty", "reward", "dataset" or "weights"
     reads: tuple[str, ...] = ("images",)  # and/or "text"
+    needs_masks: bool = True
 
     @property
     def parts(self) -> tuple["Strategy", ...]:

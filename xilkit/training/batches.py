@@ -44,6 +44,7 @@ class Batches:
             by_class=by_class.to(device),
             class_start=class_start,
             class_weight=1 / class_start.diff().clamp(min=1) if preset.class_weights else None,
+            copies=preset.copies,
         )
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
@@ -81,7 +82,7 @@ def _masked_images(feedback: Feedback, strategy: Strategy | None, y: Tensor) -> 
     """For each kind of mask that the strategy needs, the images that have one."""
     masked: dict[str, list[int]] = {}
     for part in parts_of(strategy):
-        if part.mask in masked:
+        if part.mask in masked or not part.needs_masks:
             continue
         images = masked[part.mask] = feedback.masked(part.mask)
         name = MASK_NAMES[part.mask]

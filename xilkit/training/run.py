@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from torch import nn
 
+from xilkit.training.presets import Preset
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -15,6 +17,7 @@ class Run:
 
     status:  "finished"; "stopped" by the user; or "diverged", with the last good weights and a `message`
     records: every few steps, the cross-entropy, each penalty and its λ, and the validation accuracy
+    preset:  the settings that it was trained with. The control is `xk.train(model, task, preset=run.preset)`.
     """
 
     model: nn.Module
@@ -25,6 +28,7 @@ class Run:
     status: str = "stopped"
     message: str = ""
     records: list[dict[str, float]] = field(default_factory=list)
+    preset: Preset | None = None
 
     @property
     def history(self) -> "pd.DataFrame":

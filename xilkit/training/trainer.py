@@ -8,6 +8,8 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,19 +17,20 @@ import torch
 from torch import Tensor
 
 from xilkit._engine import checkpoints
-from xilkit._engine.classifier import Classifier, as_module, device_of, fitting_threads
+from xilkit._engine.classifier import Classifier, as_module, device_of, fitting_threads, resting_first_layer
 from xilkit._engine.cuda_graph import Replayed
 from xilkit._engine.modes import same_in_both_modes, start_training
 from xilkit._util.checks import whole_number
 from xilkit._util.devices import pick_device
 from xilkit._util.randomness import seeded
+from xilkit._util.work import Work, drain
 from xilkit.explain import Trace, gradcam
-from xilkit.metrics.predictions import accuracy
+from xilkit.metrics.predictions import accuracy, predicting
 from xilkit.obtain.feedback import Feedback
 from xilkit.revise.loss import Loss, LossStrategy
 from xilkit.revise.step import Step
 from xilkit.revise.strategy import Augmentation, Strategy, parts_of
-from xilkit.task import Split, Task
+from xilkit.task import UNLABELLED, Split, Task
 from xilkit.training.batches import Batches
 from xilkit.training.objective import Objective
 from xilkit.training.presets import Preset, as_preset
@@ -36,6 +39,10 @@ from xilkit.training.strength import Strength
 
 REBALANCE_EVERY = 10  # steps between updates of an automatic λ
 CHECK_EVERY = 25  # steps between records; only then does the host wait for a GPU
+COLLAPSED = (
+    "This run collapsed: the model now gives nearly everything the same class. "
+    'Check that the masks leave the object free, lower the strength (λ), or use preset="quick".'
+)
 
 
 def train(
@@ -52,8 +59,8 @@ def train(
 ) -> Run:
     """Train a copy of `model` (an nn.Module or a Run), and revise it with `feedback` by `strategy`.
 
-    steps:      how many; by default the preset's number
-    preset:     "lesson", "paper" or an `xk.Preset`: the learning rate, the batch and the length
+    steps:      how many; by default the preset's number. Refit takes none.
+    preset:     "quick", "lesson", "paper" or an `xk.Preset`: the learning rate, the batch and the length
     device:     by default the best there is
     cuda_graph: replay each step as one CUDA graph
 
@@ -93,23 +100,30 @@ class Trainer:
     ) -> None:
         self.task = task
         self.seed = whole_number("seed", seed)
-        self.preset = as_preset(preset, task.defaults)
         self.device = pick_device(device)
         if cuda_graph and not isinstance(task.train.x, Tensor):
             raise ValueError("cuda_graph=True needs images that are in memory.")
         feedback = _checked(task, feedback, strategy)
+        self.preset = as_preset(preset, task.defaults, strategy.name if strategy else "none")
         self.batches = Batches(task, feedback, strategy, self.preset, self.seed, self.device)
         default_steps = self.preset.steps or (self.preset.epochs or 0) * self.batches.per_epoch
         self.total = whole_number("steps", default_steps if steps is None else steps)
+        self._refits: list[Any] = [part for part in parts_of(strategy) if part.update == "weights"]  # before any step
+        if self._refits == [strategy]:
+            self.total = 0
 
-        self._home = device_of(as_module(model))
+        self._original = as_module(model)
         module = copy.deepcopy(as_module(model)).to(self.device)
         self.model = Classifier(module, task.train.x)
         self.weights = [weight for weight in module.parameters() if weight.requires_grad]
         if not self.weights:
             raise ValueError("The model has no weights to train. Unfreeze some with requires_grad_(True).")
+        if preset == "quick":
+            self.preset = self.preset.gentler_if_large(self.weights)
         if self.model.classes < len(task.classes):
             raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
+        for refit in self._refits:
+            refit.check(self.model, task.train.x[:3])
         self.objective = self._objective(parts_of(strategy))
         self._to_pixels = not all(_is_on_last_convolution(each.term) for each in self.objective.strengths)
         module.eval()
@@ -117,12 +131,9 @@ class Trainer:
         self._graph = Replayed(self.device) if cuda_graph else None
         self._rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
         rate = self._rate if cuda_graph else self.preset.learning_rate
-        self.optimizer: torch.optim.Optimizer
-        if self.preset.momentum is None:
-            self.optimizer = torch.optim.Adam(self.weights, lr=rate, fused=True, capturable=cuda_graph)
-        else:
-            self.optimizer = torch.optim.SGD(self.weights, lr=rate, momentum=self.preset.momentum, fused=cuda_graph)
-        self.run = Run(module, strategy.name if strategy else "none", feedback.describe())
+        self.optimizer = self.preset.optimizer(module, self.weights, rate)
+        used = replace(self.preset, steps=self.total, epochs=None) if steps and self.total else self.preset
+        self.run = Run(module, strategy.name if strategy else "none", feedback.describe(), preset=used)
         self._keep_as_last_good()
 
     def _objective(self, parts: tuple[Strategy, ...]) -> Objective:
@@ -141,26 +152,43 @@ class Trainer:
         return Objective(strengths, augmentations, same, self.device)
 
     def __iter__(self) -> Iterator[Run]:
-        run = self.run
+        run, refitting = self.run, self._refit()
+        while self._refits:
+            with self._working():
+                next(refitting, None)
+            yield run
         while run.steps < self.total and run.status != "diverged":
-            started = time.perf_counter()
-            with fitting_threads(run.model, self.task.train.x):
+            with self._working():
                 self._step(run.steps)
                 run.steps += 1
                 if run.steps % CHECK_EVERY == 0 or run.steps == self.total:
                     self._check()
-            run.seconds += time.perf_counter() - started
             yield run
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        started = time.perf_counter()
+        with fitting_threads(self.run.model, self.task.train.x), torch.inference_mode(False), torch.enable_grad():
+            yield
+        self.run.seconds += time.perf_counter() - started
+
+    def _refit(self) -> Work[None]:
+        for refit in self._refits:
+            features = yield from refit.features(self.model, self.batches.data, self.seed)
+            yield from refit.fit(self.model, self.batches.data, features, self.seed)
+        self._refits = []
+        self._check()
 
     def _step(self, number: int) -> None:
         rate = self.preset.rate_at(number / self.total)
         self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate) if self._graph else rate
         rebalance = number < REBALANCE_EVERY or number % REBALANCE_EVERY == 0  # gradients change fastest at the start
-        with seeded(self.seed, "step", number, device=self.device), torch.inference_mode(False), torch.enable_grad():
+        with seeded(self.seed, "step", number, device=self.device):
             if self._graph:
                 self._graph(self._learn, *self.batches[number], rebalance)
             else:
-                self._learn(*self.batches[number], rebalance)
+                with resting_first_layer(self.model, number >= self.preset.first_layer * self.total):
+                    self._learn(*self.batches[number], rebalance)
 
     def _learn(self, images: Tensor, annotated: Tensor, rebalance: bool) -> None:
         """One step on these training images (B,), whose last ones have these rows in the masks (M,)."""
@@ -172,13 +200,14 @@ class Trainer:
         trace = Trace(self.model, x[first:], y[first:], training=True, to_pixels=self._to_pixels)
         step = Step(model=self.model, x=x, y=y, masks=data.masks[annotated], trace=trace, data=data)
         progress = self.run.steps / self.total
+        weights = [weight for weight in self.weights if weight.requires_grad]
 
         losses = objective.losses(step, progress)
         if rebalance:
-            objective.rebalance(losses, self.weights)
+            objective.rebalance(losses, weights)
         objective.record(losses)
         self.optimizer.zero_grad()
-        objective.total(losses).backward(inputs=objective.trained(self.weights, progress))
+        objective.total(losses).backward(inputs=objective.trained(weights, progress))
         self.optimizer.step()
 
     def _check(self) -> None:
@@ -219,17 +248,30 @@ class Trainer:
 
     def restore(self, checkpoint: checkpoints.Checkpoint) -> None:
         vars(self.run).update(checkpoints.restore(checkpoint, self.run.model, self.optimizer, self.objective.state))
+        if self.run.records:
+            self._refits = []
         self._keep_as_last_good()
+
+    def _has_collapsed(self) -> bool:
+        """A short run from a model that had learned nothing yet does not count."""
+        task = self.task
+        some = task.val if len(task.val) >= 10 else task.train[self.batches.labelled]
+        some = some.at_most(min(task.defaults.curve_examples, 256))
+        if (some.y == UNLABELLED).all() or not drain(predicting(self.model, some)).collapsed:
+            return False
+        return self.total >= 50 or not drain(predicting(self._original, some)).collapsed
 
     def finish(self) -> Run:
         """The Run so far, with its model in evaluation mode on the device that the original was on."""
         run = self.run
         if run.steps > self._last_good[0]:
             self._check()
-        if run.steps == self.total and run.status != "diverged":
+        if run.steps == self.total and run.status != "diverged" and not self._refits:
             run.status = "finished"
+            if run.strategy != "none" and self._has_collapsed():
+                run.message = COLLAPSED
         run.model.zero_grad()
-        run.model.to(self._home).eval()
+        run.model.to(device_of(self._original)).eval()
         return run
 
 

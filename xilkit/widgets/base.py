@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
+import traitlets
 
 ON_COLAB = "google.colab" in sys.modules
-TICK_SECONDS = 0.5 if ON_COLAB else 0.2  # of work between answers; Colab's messages take longer
+TICK_SECONDS = 0.5 if ON_COLAB else 0.12  # of work between answers; Colab's messages take longer
 
 
 def static(*names: str) -> str:
@@ -21,9 +22,17 @@ class Widget(anywidget.AnyWidget):
     So each update answers a message: on Colab, those from a thread never arrive once the cell has ended.
     """
 
+    _answered = traitlets.Unicode().tag(sync=True)  # the id of the last command, so that the browser stops waiting
+
     def __init__(self) -> None:
         super().__init__()
-        self.on_msg(lambda widget, message, buffers: self._receive(message))
+        self.on_msg(lambda widget, message, buffers: self._answer(message))
+
+    def _answer(self, message: dict[str, Any]) -> None:
+        try:
+            self._receive(message)
+        finally:
+            self._answered = str(message.get("id", self._answered))
 
     def _receive(self, message: dict[str, Any]) -> None:
         raise NotImplementedError

@@ -22,7 +22,7 @@ class Judge(Widget):
     votes:  the folder for the vote file; by default `votes`, beside the study file
     """
 
-    _esm = static("dom.js", "transfer.js", "judge.js")
+    _esm = static("dom.js", "link.js", "transfer.js", "judge.js")
     _css = static("judge.css")
     _view = traitlets.Dict().tag(sync=True)
 

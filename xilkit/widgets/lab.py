@@ -4,6 +4,7 @@ import base64
 import io
 import threading
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,32 +17,27 @@ from torch import Tensor
 
 from xilkit import plots
 from xilkit._engine.classifier import fitting_threads
+from xilkit._util.checks import one_of
 from xilkit._util.files import PathLike, replacing
 from xilkit.lab import autosave, labfile
+from xilkit.lab.as_python import Inputs
 from xilkit.lab.menu import Menu
+from xilkit.lab.parts import Parts
+from xilkit.lab.runs import Runs
 from xilkit.lab.workbench import Workbench
+from xilkit.metrics.verdicts import Verdict
 from xilkit.obtain import Feedback
 from xilkit.plots.figures import png
 from xilkit.revise import Strategy
 from xilkit.task import Task
 from xilkit.training.run import Run
-from xilkit.widgets import panels
+from xilkit.widgets import panels, table
 from xilkit.widgets.base import TICK_SECONDS, Widget, static
 
-COMMANDS = {
-    "select",
-    "show",
-    "explain_with",
-    "view",
-    "annotate",
-    "clear",
-    "simulate",
-    "undo",
-    "begin",
-    "stop",
-    "remove",
-    "paste",
-}
+COMMANDS = {"select", "explain_with", "view", "annotate", "clear", "simulate", "undo", "begin", "stop", "expect"}
+COMMANDS |= {"remove", "paste", "reset"}
+SCRIPTS = ("dom", "link", "painter", "zoom", "reader", "curves", "transfer")
+PANELS = ("select", "explain", "obtain", "now", "revise", "compare", "lab")
 _open_labs: WeakValueDictionary[Path, "Lab"] = WeakValueDictionary()
 
 
@@ -51,9 +47,12 @@ class Lab(Widget):
     model:  the model or Run to start from; by default a fooled `lesson_cnn`, or one that the Lab trains first
     file:   where masks and runs are kept as you work; by default named after the task, in this folder
     explainers, penalties, strategies: your own, which join the menus
+    preset: "quick"; or "lesson", which trains for longer and does not vary Transplant's patches
+    show:   parts that are in view without More, such as ["steps", "selector"]; or "all", which opens More
+    hide:   parts that are never shown, such as ["teacher"]. docs/lab.md lists them.
     """
 
-    _esm = static("dom.js", "painter.js", "zoom.js", "reader.js", "curves.js", "compare.js", "transfer.js", "lab.js")
+    _esm = static(*(f"{name}.js" for name in SCRIPTS + PANELS))
     _css = static("lab.css")
     _setup = traitlets.Dict().tag(sync=True)
     _thumbnails = traitlets.Dict().tag(sync=True)
@@ -61,6 +60,8 @@ class Lab(Widget):
     _strip = traitlets.Dict().tag(sync=True)
     _picture = traitlets.Dict().tag(sync=True)
     _marks = traitlets.Dict().tag(sync=True)
+    _what_if = traitlets.Dict().tag(sync=True)
+    _now = traitlets.Dict().tag(sync=True)
     _progress = traitlets.Dict().tag(sync=True)
     _table = traitlets.Dict().tag(sync=True)
     _status = traitlets.Dict().tag(sync=True)
@@ -75,16 +76,22 @@ class Lab(Widget):
         penalties: Iterable[Any] = (),
         strategies: Iterable[Strategy] = (),
         seed: int = 0,
+        preset: str = "quick",
+        show: str | Iterable[str] = (),
+        hide: str | Iterable[str] = (),
     ) -> None:
         path = Path(file or f"{_safe(task.name)}-{task.fingerprint[:6]}.xilkit").expanduser().absolute()
         menu = Menu(task, explainers, penalties, strategies)
+        self._parts = Parts(show, hide)
         earlier = _open_labs.get(path)
-        if earlier:  # the cell was run again: keep what that Lab was training
+        if earlier:  # the cell was run again: keep what that Lab was training, unless its file was thrown away
+            self._parts.more |= earlier._parts.more and "more" not in self._parts.hidden
             with earlier._updating() as bench:
-                bench.stop()
-                bench.save()
-                bench.job = None
-        self._bench = Workbench(task, model, autosave.Autosave(path, task), menu, seed)
+                if not bench.autosave.was_deleted:
+                    bench.stop()
+                    bench.save()
+                bench.rest()
+        self._bench = Workbench(task, model, autosave.Autosave(path, task), menu, seed, preset)
         if earlier and earlier._bench.task.fingerprint == task.fingerprint and earlier._bench.autosave.failed:
             self._bench.merge(earlier._bench.contents)
         self._lock = threading.RLock()  # newer kernels handle messages on another thread than cells
@@ -97,6 +104,15 @@ class Lab(Widget):
         self._refresh()
         _open_labs[path] = self
 
+    @staticmethod
+    def opened(file: PathLike) -> "Lab":
+        """The Lab in this kernel that saves to this file."""
+        path = Path(file).expanduser().absolute()
+        lab = _open_labs.get(path) or next((lab for at, lab in _open_labs.items() if at.name == str(file)), None)
+        if lab is None:
+            raise ValueError(f"No Lab is open on {file}. Run its cell first.")
+        return lab
+
     @property
     def feedback(self) -> Feedback:
         """What has been painted so far."""
@@ -104,25 +120,43 @@ class Lab(Widget):
 
     @property
     def runs(self) -> dict[str, Run]:
-        """The rows of the Compare panel, by name; ready for `xk.compare`."""
+        """The rows of the Compare panel, by name; ready for `xk.compare`. A strategy's name gives its newest run."""
         with self._updating() as bench:
-            bench.prepare()
+            if bench.preparing:
+                bench.wait_for_run()
             runs = {row.name: bench.results.as_run(row) for row in bench.results.rows}
-        return {name: run for name, run in runs.items() if run}
+        return Runs({name: run for name, run in runs.items() if run})
 
     @property
     def table(self) -> pd.DataFrame:
         """The Compare panel, with the columns of `xk.compare`. It waits for scores that are missing."""
         with self._updating() as bench:
-            while bench.busy:
-                bench.work()
-            rows = {row.name: {"feedback": row.feedback, **bench.results.scores(row)} for row in bench.results.rows}
+            bench.wait_for_scores()
+            rows = {row.name: {"feedback": row.feedback, **bench.scoring.scores(row)} for row in bench.results.rows}
         return pd.DataFrame(list(rows.values()), index=list(rows))
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The sentence on the newest run. It waits for scores that are missing."""
+        with self._updating() as bench:
+            bench.wait_for_scores()
+            return next(map(bench.scoring.verdict, bench.results.runs), None)
+
+    def inputs(self, name: str) -> Inputs:
+        """The model, task, feedback and strategy that a run began with. "Copy as Python" uses this."""
+        with self._lock:
+            runs = {row.name: row for row in self._bench.results.runs}
+            return self._bench.inputs(runs[one_of("run", name, runs)])
+
+    def reset(self) -> None:
+        """Remove all masks and runs, as Start afresh does. Undo brings them back."""
+        with self._updating() as bench:
+            bench.reset()
 
     def ask(self, indices: Iterable[int]) -> None:
         """Put these training images in the strip."""
         with self._updating() as bench:
-            bench.ask(indices)
+            bench.strip.ask(indices)
 
     def add(self, feedback: Feedback) -> None:
         """Add feedback from elsewhere, in place of any on the same images. Undo takes it back."""
@@ -140,12 +174,15 @@ class Lab(Widget):
     def train(self, strategy: Strategy | str | None = None, *, start: str = "model", steps: int | None = None) -> Run:
         """Press Train, and wait for the run. The default is the menu's first; `start` is "model" or "scratch"."""
         with self._updating() as bench:
-            bench.prepare()
+            if bench.preparing:
+                bench.wait_for_run()
             strategy = strategy or next(iter(bench.menu.named))
-            bench.begin([strategy] if isinstance(strategy, str) else strategy, start=start, steps=steps)
+            bench.begin([strategy] if isinstance(strategy, str) else strategy, None, start, steps)
             assert bench.training
             run = bench.training.trainer.run
-            bench.work()
+            bench.wait_for_run()
+        if run.message:
+            warnings.warn(run.message, stacklevel=2)
         return run
 
     def save(self, path: PathLike) -> None:
@@ -156,7 +193,7 @@ class Lab(Widget):
     def load(self, path: PathLike) -> None:
         """Add a file's masks and runs to the Lab's."""
         with self._updating() as bench:
-            bench.merge(autosave.read(path, bench.task))
+            bench.merge(autosave.read(path, bench.task), Path(path).name)
 
     @contextmanager
     def _updating(self) -> Iterator[Workbench]:
@@ -176,8 +213,13 @@ class Lab(Widget):
                     self._tick += 1
                     bench.work(TICK_SECONDS)
                     return
-                bench.notice = bench.autosave.notice = ""
-                if command in ("paint", "fill"):
+                if command not in ("expect", "more"):
+                    bench.notice = bench.autosave.notice = ""
+                if command in ("show", "step"):
+                    getattr(bench.strip, command)(*arguments)
+                elif command == "more":
+                    self._parts.more = bool(arguments[0])
+                elif command in ("paint", "patch", "fill"):
                     self._stroke = arguments[0]
                     getattr(bench, command)(*arguments[1:])
                 elif command == "download":
@@ -196,7 +238,7 @@ class Lab(Widget):
         self._upload[offset:] = base64.b64decode(data)
         if len(self._upload) >= size:
             content, self._upload = self._upload, bytearray()
-            self._bench.merge(labfile.read(io.BytesIO(content), name, self._bench.task))
+            self._bench.merge(labfile.read(io.BytesIO(content), name, self._bench.task), name)
 
     def _refresh(self) -> None:
         bench = self._bench
@@ -204,29 +246,39 @@ class Lab(Widget):
         if not bench.training or started > self._rest_until:  # or a slow explainer would take all of training's time
             self._model_drawn = bench.training.trainer.run.steps if bench.training else bench.viewed.id
         # The slow panels are drawn again only when what they show has changed.
+        strip, painted = bench.strip, bench.feedback.get(bench.strip.index)
+        scores = [(row.id, bench.scoring.scores(row), len(row.maps)) for row in bench.results.rows]
         showing = {
-            "thumbnails": bench.strip,
-            "predictions": (bench.strip, self._model_drawn),
-            "picture": (bench.index, bench.explainer, self._model_drawn),
-            "table": [(row.id, bench.results.scores(row), len(row.maps)) for row in bench.results.rows],
+            "thumbnails": strip.indices,
+            "predictions": (strip.indices, self._model_drawn),
+            "picture": (strip.index, bench.explainer, self._model_drawn),
+            "what_if": (strip.index, painted, self._model_drawn),
+            "now": [bench.now.glance],
+            "table": (scores, bench.viewed.id, dict(bench.feedback), bool(bench.job and bench.job.needed)),
         }
         with self.hold_sync():
             for name, shows in showing.items():
                 if self._drawn.get(name) != shows:
-                    setattr(self, f"_{name}", getattr(panels, name)(bench))
+                    setattr(self, f"_{name}", getattr(table if name == "table" else panels, name)(bench))
                     self._drawn[name] = shows
                     self._rest_until = started + 8 * (time.perf_counter() - started)
             self._strip = panels.strip(bench)
             self._marks = panels.marks(bench) | {"stroke": self._stroke}
             self._progress = panels.progress(bench) | {"tick": self._tick}
             saving = "Not saved: use Download" if bench.autosave.failed else f"Saves to {bench.autosave.path.name}"
-            self._status = {"notice": bench.notice or bench.autosave.notice, "file": saving}
+            self._status = {
+                "notice": bench.notice or bench.autosave.notice,
+                "file": saving,
+                "prompt": panels.prompt(bench),
+                "more": self._parts.more,
+                "parts": self._parts.in_view,
+            }
 
     def _still_picture(self) -> dict[str, Any]:
         if self._bench.task.defaults.is_text:
             return {}
         with self._lock:
-            figure = plots.explanations(self._bench.model, self._bench.images[:6])
+            figure = plots.explanations(self._bench.model, self._bench.strip.x[:6])
         figure.suptitle("A still picture of the Lab's images. Run the notebook to paint and train.", fontsize=9)
         return {"image/png": base64.b64encode(png(figure)).decode()}
 

@@ -7,61 +7,70 @@ import torch
 from torch import Tensor
 
 from xilkit import metrics
-from xilkit.documents import Documents
+from xilkit._util.words import counted
+from xilkit.documents import Batch, Documents, as_images
 from xilkit.explain import top_sentences
-from xilkit.lab.menu import ADVICE, LABELS_ONLY, SELECTORS
-from xilkit.lab.results import STARTS
-from xilkit.lab.rows import Row
+from xilkit.lab.menu import ABOUT, LABELS_ONLY, SELECTORS
+from xilkit.lab.plan import PRESETS, STARTS
+from xilkit.lab.rows import Row, feedback_fingerprint
+from xilkit.lab.what_if import what_if as ask_what_if
 from xilkit.lab.workbench import Workbench
-from xilkit.metrics.columns import describe
-from xilkit.metrics.scores import PICTURES
 from xilkit.obtain import Correction
 from xilkit.obtain.regions import REACH
-from xilkit.plots.pictures import PALETTE, data_url, overlay, peak
+from xilkit.plots.pictures import data_url, is_speckled, overlay, peak
 from xilkit.task import UNLABELLED
+from xilkit.widgets import table
 
 Json = dict[str, Any]
-THUMBNAIL = 96
 
 
 def setup(bench: Workbench) -> Json:
-    train = bench.task.train
-    return {
-        "kind": bench.task.kind,
-        "teacher": bench.task.teacher,
+    task, menu = bench.task, bench.menu
+    masks = {name: make().mask for name, make in menu.named.items()} | {LABELS_ONLY: ""}
+    named = []
+    for name, mask in masks.items():
+        spelled, advice = ABOUT.get(name, ("", "Your own strategy."))
+        named.append({"name": name, "text": f"{name}: {spelled}" if spelled else name, "advice": advice, "mask": mask})
+    return table.headings(bench) | {
+        "kind": task.kind,
+        "noun": task.noun.capitalize(),
+        "teacher": task.teacher,
+        "has_teacher": any(known is not None for known in (task.train.shortcut, task.train.object, task.train.true_y)),
         "reach": REACH,
-        "columns": [dict(zip(("key", "text", "title"), (key, *describe(key)), strict=True)) for key in _columns(bench)],
-        "has_shortcut": bench.task.test.shortcut is not None,
-        "tested": len(bench.results.test),
-        "height": bench.task.shape[1],
-        "width": bench.task.shape[2],
-        "classes": list(bench.task.classes),
+        "height": task.shape[1],
+        "width": task.shape[2],
+        "classes": list(task.classes),
         "selectors": ["manual", *SELECTORS, "painted"],
-        "explainers": list(bench.menu.explainers),
-        "scored": [explainer.name for explainer in bench.menu.scored],
-        "named": [*bench.menu.named, LABELS_ONLY],
-        "pairs": list(bench.menu.pairs),
-        "advice": ADVICE,
+        "explainers": list(menu.explainers),
+        "named": named,
+        "penalties": [{"name": name, "mask": penalty.mask} for name, penalty in menu.penalties.items()],
         "starts": STARTS,
-        "steps": bench.menu.steps,
-        "palette": list(PALETTE),
-        "has_teacher": any(known is not None for known in (train.shortcut, train.object, train.true_y)),
+        "presets": PRESETS,
+        "preset": bench.preset,
     }
 
 
-def _columns(bench: Workbench) -> list[str]:
-    task = bench.task
-    if task.defaults.is_text:
-        known = {"shortcut": task.test.shortcut, "precision": bench.results.sample.object, "comprehensiveness": True}
-        of_maps = [f"{score}_{each.name}" for score in known if known[score] is not None for each in bench.menu.scored]
-        return ["test_accuracy", "recall_lost" if task.test.shortcut is None else "flip_rate", *of_maps]
-    if task.subsets(task.test):
-        return ["test_accuracy", "auc_np", "recall", "recall_lost"]
-    return [
-        "test_accuracy",
-        "worst_group_accuracy",
-        "recall_lost" if task.redraw(task.test[:1]) is None else "flip_rate",
-    ]
+def prompt(bench: Workbench) -> str:
+    """What is wrong, and what to do next."""
+    noun, glance = bench.task.noun, bench.now.glance
+    advice = "In the large picture, click what it should ignore."
+    if bench.task.defaults.is_text:
+        advice = "In the text, click a sentence that it should ignore."
+    if bench.preparing:
+        return f"The starting model is still in training. {advice}"
+    if not bench.feedback and not bench.results.runs:
+        if glance is None or glance.before >= 90:
+            return f"Is this model right for the right reasons? {advice}"
+        which = "pasted" if bench.task.defaults.pasted_first and bench.task.val.shortcut is not None else "new"
+        return f"This model gets {100 - glance.before:.0f}% of {which} {noun}s wrong, like those in red. {advice}"
+    runs = bench.results.runs
+    if runs and runs[0].taught == feedback_fingerprint(bench.feedback):
+        return f"Read the result under Compare. Then try another strategy, or mark more {noun}s."
+    if glance and glance.is_preview and glance.accuracy < glance.before + 3:
+        return f"The preview is no better. Mark something else or more {noun}s, or press Undo."
+    if glance and glance.is_preview:
+        return "The preview is better. Press Train to teach the whole network, and to see its scores."
+    return f"Mark a few {noun}s, of more than one class if you can. Then press Train."
 
 
 def _label(bench: Workbench, index: int) -> int | None:
@@ -74,15 +83,25 @@ def _class_name(bench: Workbench, number: int | None) -> str:
     return "?" if number is None or number >= len(bench.task.classes) else bench.task.classes[number]
 
 
+def _thumbnails(x: Batch) -> list[str]:
+    if isinstance(x, Documents):
+        return [" ".join(x.text(row)[:2])[:60] for row in range(len(x))]
+    return [data_url(overlay(image), table.THUMBNAIL) for image in x]
+
+
 def thumbnails(bench: Workbench) -> Json:
-    if isinstance(bench.images, Documents):
-        return {str(index): " ".join(bench.images.text(row)[:2])[:60] for row, index in enumerate(bench.strip)}
-    return {str(i): data_url(overlay(image), THUMBNAIL) for i, image in zip(bench.strip, bench.images, strict=True)}
+    return dict(zip(map(str, bench.strip.indices), _thumbnails(bench.strip.x), strict=True))
 
 
 def predictions(bench: Workbench) -> Json:
-    predicted = metrics.predict(bench.model, bench.images).tolist()
-    return {str(index): _class_name(bench, number) for index, number in zip(bench.strip, predicted, strict=True)}
+    predicted = [_class_name(bench, number) for number in metrics.predict(bench.model, bench.strip.x).tolist()]
+    return dict(zip(map(str, bench.strip.indices), predicted, strict=True))
+
+
+def _mark(correction: Correction) -> str:
+    if correction.wrong is not None or correction.right is not None:
+        return "simulated" if correction.simulated else "painted"
+    return "" if correction.label is None else "relabelled"
 
 
 def strip(bench: Workbench) -> Json:
@@ -90,44 +109,87 @@ def strip(bench: Workbench) -> Json:
         {
             "index": index,
             "label": _class_name(bench, _label(bench, index)),
-            "mark": ""
-            if index not in bench.feedback
-            else "simulated"
-            if bench.feedback[index].simulated
-            else "painted",
+            "mark": _mark(bench.feedback.get(index, Correction())),
         }
-        for index in bench.strip
+        for index in bench.strip.indices
     ]
-    runs = {row.round: row for row in bench.results.rows if row.kind == "run"}
-    return {
-        "selector": bench.selector,
-        "page": bench.page,
-        "images": images,
-        "feedback": bench.feedback.describe(),
-        "round": bench.results.round_of(bench.feedback),
-        "rounds": [
-            {"round": number, "feedback": row.feedback, "accuracy": row.scores.get("test_accuracy")}
-            for number, row in runs.items()
-        ],
-    }
+    return {"selector": bench.strip.selector, "page": bench.strip.page, "images": images, "rounds": _rounds(bench)}
+
+
+def _rounds(bench: Workbench) -> list[str]:
+    """Each round's best run, the newest round first."""
+    scored = [row for row in bench.results.runs if row.scores]
+    lines = {}
+    for row in sorted(scored, key=lambda row: (-row.round, row.scores["test_accuracy"])):
+        lines[row.round] = f"Round {row.round}: {row.feedback}; best {row.scores['test_accuracy']:.1f}% ({row.name})"
+    number = bench.results.round_of(bench.feedback)
+    return list(({number: f"Round {number}: {bench.feedback.describe()}"} | lines).values())
+
+
+def _whose(bench: Workbench) -> str:
+    if bench.training:
+        return "The model in training"
+    return {"start": "The starting model", "control": "The control"}.get(bench.viewed.kind, table.called(bench.viewed))
 
 
 def picture(bench: Workbench) -> Json:
-    """The image under its map. If the explainer fails, the image can still be painted."""
-    x = bench.task.train.x[[bench.index]]
+    """The image, and its map. If the explainer fails, the image can still be painted."""
+    index = bench.strip.index
+    x = bench.task.train.x[[index]]
     try:
         map = bench.map()
         scale = peak(map)
     except Exception as error:
         map, scale, bench.notice = None, "no map", f"{bench.explainer} failed: {error}"
+    key = [["", "Strong colour: it mattered."], ["positive", "above 0"], ["negative", "below 0"]]
+    if scale == "blank map":
+        key = [["", "A blank map: this explainer gives every part 0."]]
+    elif map is not None and not isinstance(x, Documents) and is_speckled(map):
+        key = [key[0], ["either", "of either sign"]]
     return {
-        "index": bench.index,
-        "file": bench.task.train.names[bench.index] if bench.task.train.names else "",
+        "index": index,
+        "file": bench.task.train.names[index] if bench.task.train.names else "",
         **(_document(x, map) if isinstance(x, Documents) else _image(x[0], map)),
         "scale": scale,
+        "key": key,
         "explainer": bench.explainer,
-        "viewed": "training" if bench.training else bench.viewed.id,
-        "prediction": _class_name(bench, int(metrics.predict(bench.model, x))),
+        "caption": f"{_whose(bench)} says {_class_name(bench, int(metrics.predict(bench.model, x)))}. Why?",
+    }
+
+
+def what_if(bench: Workbench) -> Json:
+    index = bench.strip.index
+    found = ask_what_if(bench.model, bench.task, index, bench.feedback.get(index, Correction()).wrong)
+    if found is None:
+        return {"text": "Mark something, and see here whether the answer depends on it."}
+    moved = found.after != found.before
+    return {
+        "text": f"{found.change}, it {'says' if moved else 'still says'} {_class_name(bench, found.after)}.",
+        "moved": moved,
+        "url": None if isinstance(found.x, Documents) else _thumbnails(as_images(found.x))[0],
+    }
+
+
+def now(bench: Workbench) -> Json:
+    glance = bench.now.glance
+    if glance is None:
+        return {"title": "", "figure": "…", "was": "", "about": "", "meaning": "", "is_preview": False, "examples": []}
+    examples = [
+        {"shown": shown, "label": _class_name(bench, y), "says": _class_name(bench, says), "wrong": y != says}
+        for shown, y, says in zip(_thumbnails(glance.x), glance.y.tolist(), glance.predicted.tolist(), strict=True)
+    ]
+    was = "" if glance.title == bench.results.first.name else f"at first {glance.before:.1f}%"
+    meaning = f"Below are {counted(len(examples), bench.task.noun)} of them, with the model's answers. "
+    if glance.is_preview:
+        meaning += "The preview is Refit, which changes only the last layers. This is xilkit's own method."
+    return {
+        "title": glance.title,
+        "figure": f"{glance.accuracy:.1f}%",
+        "was": was,
+        "about": f"right, of {glance.about}",
+        "meaning": meaning + bench.now.no_preview,
+        "is_preview": glance.is_preview,
+        "examples": examples,
     }
 
 
@@ -148,15 +210,15 @@ def _document(x: Documents, map: Tensor | None) -> Json:
 
 def marks(bench: Workbench) -> Json:
     """`mask` has a digit for each pixel: 1 for "ignore this", 2 for "look here", 0 for neither."""
-    correction = bench.feedback.get(bench.index, Correction())
+    correction = bench.feedback.get(bench.strip.index, Correction())
     digits = np.full(bench.task.shape[1:], ord("0"), dtype=np.uint8)
     for digit, mask in (("1", correction.wrong), ("2", correction.right)):
         if mask is not None:
             digits[mask[0].numpy()] = ord(digit)
     return {
-        "index": bench.index,
+        "index": bench.strip.index,
         "mask": digits.tobytes().decode(),
-        "label": _label(bench, bench.index),
+        "label": _label(bench, bench.strip.index),
         "certainty": correction.certainty,
         "simulated": correction.simulated,
         "can_undo": bool(bench.painting.history),
@@ -165,70 +227,45 @@ def marks(bench: Workbench) -> Json:
 
 def progress(bench: Workbench) -> Json:
     """The curves of the run in training or on show, and of its control."""
-    results, training = bench.results, bench.training
+    scoring, training = bench.scoring, bench.training
     if training:
         run, total = training.trainer.run, training.trainer.total
         name, steps, records = run.strategy, run.steps, run.records
-        control = results.control_of(Row("run", "", results.origins[training.start], steps=total, planned=total))
+        row = None if bench.preparing else scoring.expected
         status = f"{'Starting model' if bench.preparing else 'Training'}: step {steps} of {total}"
     else:
         row = bench.viewed
         name, steps, total, records = row.strategy, row.steps, row.planned, row.records
-        control = results.control_of(row) if row.kind == "run" else None
-        done = f"{row.status.capitalize()} after {steps} steps" if total else "Ready"
-        status = f"{bench.job[0]}…" if bench.job else done
-    live = results.control_in_training
+        status = "Ready" if row.kind == "start" else f"{row.status.capitalize()} after {steps} steps"
+        if bench.job and bench.job.needed:
+            status = f"{bench.job.label}…"
+    control = _control_records(bench, row) if row and row.kind == "run" else []
     return {
-        "training": bool(bench.training),
+        "training": bool(training),
+        "previewing": bool(bench.now.job),
         "busy": bench.busy,
         "status": status,
         "name": "no masks" if name == "none" else name,
         "steps": steps,
         "total": total,
-        "records": list(records),
-        "control": list(control.records if control else live.run.records if live and not training else []),
+        "records": _from_the_start(bench, row, total, records),
+        "control": _from_the_start(bench, row, total, control),
     }
 
 
-def table(bench: Workbench) -> Json:
-    """The starting model, then each control above its runs, the latest first."""
-    results, x = bench.results, bench.results.sample.x[:PICTURES]
-    rows = [results.first]
-    runs = [row for row in reversed(results.rows) if row.kind == "run"]
-    for schedule in dict.fromkeys(run.schedule for run in runs):
-        alike = [run for run in runs if run.schedule == schedule]
-        rows += [*filter(None, [results.control_of(alike[0])]), *alike]
-    rows += [row for row in results.rows if row not in rows]
-    return {
-        "rows": [
-            {
-                "id": row.id,
-                "kind": row.kind,
-                "name": row.name.rstrip("′") if row.kind == "control" else row.name,
-                "details": _details(row),
-                "removable": row.kind != "control" and row is not results.first,
-                "scores": results.scores(row),
-                "maps": {
-                    name: [
-                        {"url": data_url(overlay(image, map), THUMBNAIL), "scale": peak(map)}
-                        for image, map in zip(x, torch.from_numpy(maps), strict=False)
-                    ]
-                    for name, maps in row.maps.items()
-                    if not bench.task.defaults.is_text
-                },
-            }
-            for row in rows
-        ]
-    }
+def _control_records(bench: Workbench, row: Row) -> list[dict[str, float]]:
+    scoring = bench.scoring
+    for control in (bench.results.control_of(row), scoring.spare):
+        if control and control.schedule == row.schedule:
+            return control.records
+    if scoring.in_training and scoring.in_training[0].schedule == row.schedule:
+        return scoring.in_training[1].run.records
+    return []
 
 
-def _details(row: Row) -> str:
-    if row.kind == "start":
-        return "before any feedback"
-    parts = [f"round {row.round}", row.feedback, row.settings] if row.kind == "run" else ["the control"]
-    parts.append(f"{row.steps} steps")
-    if row.start == "scratch":
-        parts.append("from scratch")
-    if row.kind == "run" and row.status != "finished":
-        parts.append(row.status)
-    return " · ".join(part.replace(" ", "\N{NO-BREAK SPACE}", 1) for part in parts if part)
+def _from_the_start(bench: Workbench, row: Row | None, total: int, records: list[Any]) -> list[Any]:
+    """Records begin after some steps. Where Now has the starting model's accuracy on the same images, add that."""
+    glance, same_images = bench.now.glance, bench.now.is_of_the_curve
+    if records and total and glance and same_images and row and row.origin == bench.results.first.origin:
+        return [{"step": 0, "val_accuracy": glance.before}, *records]
+    return list(records)

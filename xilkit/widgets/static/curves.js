@@ -1,6 +1,6 @@
 // Two small charts: validation accuracy, and the losses on a logarithmic scale.
 function chart(title, series, total, { log }) {
-  const [W, H, left, top, bottom] = [160, 112, 27, 16, 15];
+  const [W, H, left, top, bottom] = [170, 104, 27, 16, 15];
   const scaled = (value) => (log ? Math.log10(Math.max(value, 1e-6)) : value);
   const drawn = series
     .map((each) => ({ ...each, points: each.records.filter((r) => r[each.key] != null).map((r) => [r.step, scaled(r[each.key])]) }))
@@ -15,6 +15,7 @@ function chart(title, series, total, { log }) {
     h("line", { x1: left, x2: W - 4, y1: y(value), y2: y(value) }),
     h("text", { x: left - 3, y: y(value) + 3, "text-anchor": "end" }, log ? `1e${value}` : `${value}`),
   ]);
+  for (const { points } of drawn) if (!total) points.push([1, points[0][1]]); // Refit has no steps: a level line
   const paths = drawn.map(({ points, style }) =>
     h("path", { class: style, d: points.map(([s, v], i) => `${i ? "L" : "M"}${x(s).toFixed(1)} ${y(v).toFixed(1)}`).join("") }),
   );
@@ -22,28 +23,30 @@ function chart(title, series, total, { log }) {
     "svg",
     { viewBox: `0 0 ${W} ${H}`, role: "img", "aria-label": `${title} over the steps` },
     h("text", { x: 0, y: 9, class: "xk-title" }, title),
-    h("text", { x: W - 4, y: H - 3, "text-anchor": "end" }, total ? `step ${total}` : "steps"),
+    h("text", { x: W - 4, y: H - 3, "text-anchor": "end" }, total ? `step ${total}` : ""),
     ticks,
     paths,
   );
 }
 
-function curves({ records, control, total, name }) {
-  const last = records.at(-1) ?? {};
-  const accuracy = [
+function chartKey(...entries) {
+  return h("div", { class: "xk-key" }, entries.map(([style, text]) => h("span", {}, h("i", { class: style }), text)));
+}
+
+function accuracyCurve({ records, control, total, name }) {
+  const series = [
     { records: control, key: "val_accuracy", style: "xk-control" },
     { records, key: "val_accuracy", style: "xk-accuracy" },
   ];
-  const losses = [
-    { records, key: "cross_entropy", style: "xk-answer" },
-    { records, key: "penalty", style: "xk-penalty" },
-  ];
-  const key = (style, text) => h("span", {}, h("i", { class: style }), text);
-  const figure = (svg, ...keys) => h("div", {}, svg, h("div", { class: "xk-key" }, keys));
-  const now = last.val_accuracy == null ? "" : ` ${percent(last.val_accuracy, 0)}`;
-  const strength = last.strength == null ? "" : `, λ = ${Number(last.strength.toPrecision(2))}`;
-  return [
-    figure(chart(`validation accuracy${now}`, accuracy, total, {}), key("xk-accuracy", total ? name : "your run"), key("xk-control", "control")),
-    figure(chart(`losses${strength}`, losses, total, { log: true }), key("xk-answer", "answer"), key("xk-penalty", "reason")),
-  ];
+  return [chart("validation accuracy", series, total, {}), chartKey(["xk-accuracy", records.length ? name : "your run"], ["xk-control", "control"])];
+}
+
+// A sum of strategies has a penalty for each term.
+function lossCurves({ records, total }) {
+  const last = records.at(-1) ?? {};
+  const named = (start) => Object.keys(last).filter((key) => key.startsWith(start));
+  const penalties = named("penalty").map((key, number) => ({ records, key, style: number ? "xk-penalty xk-second" : "xk-penalty" }));
+  const strengths = named("strength").map((key) => Number(last[key].toPrecision(2))).join(", ");
+  const series = [{ records, key: "cross_entropy", style: "xk-cross-entropy" }, ...penalties];
+  return [chart(`losses${strengths && `, λ = ${strengths}`}`, series, total, { log: true }), chartKey(...series.map(({ key, style }) => [style, key.replace("_", " ")]))];
 }

@@ -9,7 +9,7 @@ function h(tag, attributes = {}, ...children) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) node.setAttribute(name, value);
   }
-  node.append(...children.flat().filter((child) => child != null && child !== false));
+  node.append(...children.flat().filter((child) => child != null && child !== false && child !== ""));
   return node;
 }
 
@@ -23,22 +23,24 @@ function field(text, control) {
 }
 
 function panel(number, title, ...children) {
-  const heading = h("div", { class: "xk-heading" }, h("span", {}, number), title);
+  const heading = h("div", { class: "xk-heading" }, number && h("span", { class: "xk-number" }, number), title);
   return h("section", { class: `xk-${title.toLowerCase()}`, "aria-label": title }, heading, children.flat());
 }
 
 // A row of buttons of which one is pressed.
 function toggles(choices, value, onchange = () => {}) {
   const group = { node: h("div", { class: "xk-toggles" }), value };
+  const buttons = []; // they may be moved out of the row
   group.set = (chosen) => {
     group.value = chosen;
-    for (const each of group.node.children) each.setAttribute("aria-pressed", each.value === chosen);
+    for (const each of buttons) each.setAttribute("aria-pressed", each.value === chosen);
     onchange();
   };
   for (const [name, text, key] of choices) {
-    const attributes = { value: name, class: `xk-${name}`, title: `Key: ${key}`, "aria-pressed": name === value };
-    group.node.append(button(text, () => group.set(name), attributes));
+    const attributes = { value: name, class: `xk-${name}`, title: `Key: ${key}`, "aria-pressed": String(name === value) };
+    buttons.push(button(text, () => group.set(name), attributes));
   }
+  group.node.append(...buttons);
   return group;
 }
 

@@ -3,7 +3,7 @@ const CHOICES = [["first", "First is better", "1"], ["equal", "Equal", "E"], ["s
 // Not a <form>: notebooks and their sandboxed frames may keep one from being submitted.
 function nameForm(view, send) {
   const begin = () => send("begin", name.value, number.value ? Number(number.value) : null);
-  const onkeydown = (event) => event.key === "Enter" && !event.isComposing && begin();
+  const onkeydown = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && begin();
   const name = h("input", { maxlength: 100, autocomplete: "name", onkeydown });
   const number = h("input", { type: "number", min: 1, value: view.number, onkeydown });
   const fields = [field("Your name", name), field("Your number, if you were given one", number)];
@@ -23,7 +23,8 @@ function copy(title, sentences, highlights) {
 function render({ model, el }) {
   const id = Math.random(); // only the view that asked gets the download
   const view = () => model.get("_view");
-  const send = (command, ...rest) => model.send({ command, arguments: rest, item: view().item, view: id });
+  const link = makeLink(model);
+  const send = (command, ...rest) => link.send({ command, arguments: rest, item: view().item, view: id });
   // The second half of a double click would answer the next item.
   const action = (text, key, ...message) =>
     h("button", { type: "button", "aria-keyshortcuts": key, onclick: (event) => event.detail < 2 && send(...message) },
@@ -37,15 +38,28 @@ function render({ model, el }) {
   const top = h("div", { class: "xk-row" }, who, bar, status, h("label", {}, only, "Highlights only", h("kbd", { "aria-hidden": "true" }, "H")), action("Download", null, "download"));
   const bottom = h("div", { class: "xk-row xk-answers" }, back, votes, more);
 
+  let [backs, early] = [0, false];
+  link.onchange(() => setTimeout(() => {
+    if (link.isSlow()) notice.textContent = "Waiting for Python…";
+    else if (!link.awaits("vote", "back")) {
+      notice.textContent = view().notice || (early ? "A key came before this item was on show, and was not counted." : "");
+      early = false;
+      if (backs && backs--) back.click();
+    }
+  }));
+
   const keys = { 1: votes[0], e: votes[1], 2: votes[2], b: back, h: only };
   const onkeydown = (event) => {
     const control = keys[event.key.toLowerCase()];
     if (!control || !view().name || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     event.stopPropagation();
-    if (!event.repeat && !control.hidden) control.click();
+    if (event.repeat || control.hidden) return;
+    if (!link.awaits("vote", "back") || control === only) control.click();
+    else if (control === back) backs += 1;
+    else early = true; // it would answer an item that the judge has not seen
   };
-  const attributes = { role: "group", "aria-label": "Pairwise study", tabindex: 0, "data-lm-suppress-shortcuts": "true", onkeydown };
+  const attributes = { role: "group", "aria-label": "Pairwise study", tabindex: 0, onkeydown };
   const root = h("div", { class: "xk-judge tex2jax_ignore mathjax_ignore", ...attributes }, top, body, bottom, notice);
 
   function page({ name, item, label, sentences, shown, file }) {
@@ -84,7 +98,9 @@ function render({ model, el }) {
   model.on("msg:custom", download);
   draw();
   el.append(root);
+  const releaseKeys = keepPlainKeys(root);
   return () => {
+    releaseKeys();
     model.off("change:_view", draw);
     model.off("msg:custom", download);
   };

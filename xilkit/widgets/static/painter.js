@@ -9,7 +9,7 @@ function makePainter({ width, height, ink, tool, size, photo, onstroke }) {
     height: height * zoom,
     tabindex: 0,
     role: "application",
-    "aria-label": "The image. Drag to paint, or move with the arrow keys and paint with the space bar. I, L and E choose the ink, and N the next image.",
+    "aria-label": "The image. Click what the model should ignore, or move with the arrow keys and paint with the space bar. I, L and E choose the ink, and N the next image.",
   });
   let index = null;
   let saved = ""; // the mask as Python has it
@@ -29,7 +29,7 @@ function makePainter({ width, height, ink, tool, size, photo, onstroke }) {
   }
 
   function tip([x, y]) {
-    const side = tool() === "brush" ? size() : 1;
+    const side = tool() === "brush" || stroke?.tool === "patch" ? size() : 1;
     const back = Math.floor((side - 1) / 2);
     return [[x - back, y - back], [x - back + side - 1, y - back + side - 1]];
   }
@@ -41,15 +41,16 @@ function makePainter({ width, height, ink, tool, size, photo, onstroke }) {
   }
 
   function begin() {
-    stroke = { index, ink: ink(), from: cursor, pixels: new Set(), fill: tool() === "fill" && cursor };
+    stroke = { index, ink: ink(), from: cursor, pixels: new Set(), tool: tool(), dragged: false };
     move(cursor);
   }
 
   function move(to) {
     const from = cursor;
     cursor = clamp(to);
-    if (stroke && tool() === "rectangle") stroke.pixels = new Set(box(stroke.from, cursor));
-    else if (stroke && !stroke.fill) {
+    if (stroke) stroke.dragged ||= cursor.some((place, axis) => Math.abs(place - stroke.from[axis]) > stride);
+    if (stroke?.tool === "rectangle") stroke.pixels = new Set(box(stroke.from, cursor));
+    else if (stroke && stroke.tool !== "fill") {
       // A fast mouse skips pixels, so fill in the line.
       const length = Math.max(1, ...[0, 1].map((axis) => Math.abs(cursor[axis] - from[axis])));
       for (let step = 0; step <= length; step++) {
@@ -165,6 +166,7 @@ function makePainter({ width, height, ink, tool, size, photo, onstroke }) {
   }
 
   function show(marks) {
+    if (marks.index !== index) stroke = null; // it was begun on another image
     [index, saved] = [marks.index, marks.mask];
     pending = pending.slice(pending.findIndex((each) => each.id === marks.stroke) + 1);
     canvas.dataset.index = index;

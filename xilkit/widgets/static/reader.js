@@ -33,6 +33,7 @@ function makeReader({ ink, onstroke }) {
       canvas.replaceChildren(...(nodes.length ? nodes : [h("i", {}, "This text is empty.")]));
       [written, cursor, canvas.scrollTop] = [shown, 0, 0];
       draw();
+      if (withMap && top.length) requestAnimationFrame(() => scrollTo(top[0]));
       if (focused) canvas.firstChild.focus({ preventScroll: true });
     }
     canvas.querySelectorAll("span").forEach((node, place) => {
@@ -41,6 +42,17 @@ function makeReader({ ink, onstroke }) {
       node.dataset.rank = rank || "";
       node.title = rank ? `the model's number ${rank}` : "";
     });
+    draw();
+  }
+
+  function scrollTo(place) {
+    const node = canvas.querySelectorAll("span")[place];
+    if (node) canvas.scrollTop = node.offsetTop - canvas.clientHeight / 3;
+    return node;
+  }
+
+  function reveal(place) {
+    scrollTo((cursor = place)).focus({ preventScroll: true });
     draw();
   }
 
@@ -68,5 +80,5 @@ function makeReader({ ink, onstroke }) {
     draw();
   }
 
-  return { canvas, show, write, press, draw, waiting: () => pending.length };
+  return { canvas, show, write, reveal, press, draw, waiting: () => pending.length };
 }

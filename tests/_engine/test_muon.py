@@ -1,0 +1,36 @@
+import torch
+
+import xilkit as xk
+from xilkit._engine.muon import orthogonalised
+from xilkit._util.randomness import generator
+
+
+def test_it_keeps_the_directions_and_evens_out_their_lengths():
+    for shape in [(8, 25), (64, 10)]:
+        matrix = torch.randn(shape, generator=generator(0))
+        left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+        inner = left.T @ orthogonalised(matrix) @ right.T
+        torch.testing.assert_close(inner, inner.diag().diag(), atol=1e-4, rtol=0)
+        assert 0.6 < inner.diag().min() <= inner.diag().max() < 1.25
+
+
+def test_a_quick_run_resumes_to_the_same_weights(small, fooled):
+    arguments = fooled, small, xk.obtain.oracle(small, [0]), xk.revise.Transplant(vary=True)
+    whole, first, second = (xk.Trainer(*arguments, steps=6, preset="quick") for _ in range(3))
+    for _ in zip(range(3), first, strict=False):
+        pass
+    second.restore(first.checkpoint())
+    assert len(list(whole)) == 6 and len(list(second)) == 3
+    torch.testing.assert_close(whole.finish().model.state_dict(), second.finish().model.state_dict(), atol=0, rtol=0)
+
+
+def test_a_large_network_is_left_to_adam(small):
+    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 500), torch.nn.Linear(500, 10))
+    assert type(xk.Trainer(model, small, preset="quick").optimizer) is torch.optim.Adam
+
+
+def test_the_first_layer_rests_when_its_share_is_over(small, fooled):
+    first, both = (xk.train(fooled, small, preset=xk.Preset(steps=n, decay=False, first_layer=1 / n)) for n in (1, 2))
+    assert first.model.conv1.weight.equal(both.model.conv1.weight) and both.model.conv1.weight.requires_grad
+    assert not first.model.conv1.weight.equal(fooled.conv1.weight)
+    assert not first.model.conv2.weight.equal(both.model.conv2.weight)

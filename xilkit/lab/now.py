@@ -1,0 +1,138 @@
+"""The Now panel: a model's answers on validation examples, and a preview of Refit after each stroke.
+
+It never uses test examples, since the learner steers by it.
+"""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from xilkit._engine.classifier import Classifier, logits_of
+from xilkit._util.arrays import percent
+from xilkit._util.devices import CPU
+from xilkit._util.work import Work
+from xilkit.documents import Batch
+from xilkit.metrics import paste
+from xilkit.obtain.feedback import Feedback
+from xilkit.revise.refit import Features, Refit
+from xilkit.revise.step import TrainingData
+from xilkit.task import UNLABELLED, Split, Task
+from xilkit.training.batches import Batches
+from xilkit.training.presets import as_preset
+
+SHOWN, SCORED, PASTED = 12, 1000, 60  # examples
+
+
+@dataclass(frozen=True, eq=False)
+class Glance:
+    """`accuracy` is of the model called `title` on all of `about`, and `before` is the starting model's."""
+
+    title: str
+    is_preview: bool
+    about: str
+    accuracy: float
+    before: float
+    x: Batch  # a dozen of those examples
+    y: Tensor
+    predicted: Tensor
+
+
+class Now:
+    def __init__(self, task: Task, start: nn.Module, seed: int) -> None:
+        self.task, self.start, self.seed = task, start, seed
+        self.glance: Glance | None = None
+        self.job: Iterator[None] | None = None  # a newer one takes its place
+        self.refit = Refit()
+        self.no_preview = ""  # why there is none
+        self._features: Features | None = None
+        self._labelled = task.train.y != UNLABELLED
+        self.preparation: Iterator[None] | None = self._prepare(Feedback(task))
+        part = "validation" if (task.val.y != UNLABELLED).any() else "training"
+        split = task.val if part == "validation" else task.train
+        self.split = split[split.y != UNLABELLED].at_most(min(SCORED, task.defaults.curve_examples))
+        self.about = f"{len(self.split):,} {part} {task.noun}s"
+        self.is_of_the_curve = len(self.split) == min(len(task.val), task.defaults.curve_examples)
+        self.is_of_the_curve &= not task.defaults.pasted_first
+        self._before: tuple[Split, Tensor] | None = None  # where the starting model is right
+        self._known_patches: Split | None = None
+
+    def show(self, title: str, model: nn.Module, feedback: Feedback) -> None:
+        self.job = self._look(title, model, feedback.copy())
+
+    def preview(self, feedback: Feedback, title: str, latest: nn.Module) -> None:
+        """Where no preview can be made, it shows the `latest` model."""
+        self.job = self._preview(feedback.copy(), title, latest)
+
+    def _preview(self, feedback: Feedback, title: str, latest: nn.Module) -> Iterator[None]:
+        labels = feedback.labels(self.task)
+        if not (labels != UNLABELLED).equal(self._labelled):
+            self._labelled, self.preparation = labels != UNLABELLED, self._prepare(feedback)
+        while self.preparation:
+            self.prepare()
+            yield
+        painted = [index for index in feedback.masked("wrong") if labels[index] != UNLABELLED]
+        if self._features is None or not feedback.masks("wrong", painted[:100]).any():
+            yield from self._look(title, latest, feedback)
+            return
+        usable = feedback.without_masks().update({index: feedback[index] for index in painted})
+        model = copy.deepcopy(self.start)
+        classifier = Classifier(model, self.task.train.x)
+        yield from self.refit.fit(classifier, self._data(usable, self.refit), self._features, self.seed)
+        yield from self._look(f"Preview with {feedback.describe()}", model, feedback, is_preview=True)
+
+    def prepare(self) -> None:
+        """A little more of what all previews share."""
+        try:
+            next(self.preparation or iter(()))
+        except StopIteration:
+            self.preparation = None
+        except ValueError as error:
+            self.preparation, self.no_preview = None, str(error)
+
+    def _prepare(self, feedback: Feedback) -> Iterator[None]:
+        model = Classifier(self.start, self.task.train.x)
+        self._features = yield from self.refit.features(model, self._data(feedback, None), self.seed)
+
+    def _data(self, feedback: Feedback, strategy: Refit | None) -> TrainingData:
+        device = next(self.start.parameters(), torch.empty(0, device=CPU)).device
+        return Batches(self.task, feedback, strategy, as_preset("quick", self.task.defaults), self.seed, device).data
+
+    def _look(self, title: str, model: nn.Module, feedback: Feedback, is_preview: bool = False) -> Iterator[None]:
+        split, about = self._examples(feedback)
+        if self._before is None or self._before[0] is not split:
+            self._before = split, (yield from _predicting(self.start, split)) == split.y
+        predicted = yield from _predicting(model, split)
+        accuracy, before = percent(predicted == split.y), percent(self._before[1])
+        some = _dozen(self._before[1])
+        self.glance = Glance(title, is_preview, about, accuracy, before, split.x[some], split.y[some], predicted[some])
+
+    def _examples(self, feedback: Feedback) -> tuple[Split, str]:
+        """Photographs seldom come with a misleading shortcut, so they get one pasted on."""
+        task = self.task
+        if not task.defaults.pasted_first:
+            return self.split, self.about
+        known = self.split.shortcut is not None
+        split = self._known_patches
+        if split is None:
+            try:
+                targets, rows, changed, _ = paste.pastes(task, None if known else feedback, self.split, PASTED)
+            except ValueError:  # nothing is painted yet
+                return self.split, self.about
+            split = Split(changed[:], targets.y[rows])
+            self._known_patches = split if known else None
+        whose = f"a {task.teacher} cut-out" if known else "your patch"
+        return split, f"{self.about.split(' ', 1)[1]} with {whose} pasted on"
+
+
+def _predicting(model: nn.Module, split: Split) -> Work[Tensor]:
+    return (yield from logits_of(model, split.x)).argmax(dim=1)
+
+
+def _dozen(correct: Tensor) -> Tensor:
+    """correct (N,) -> rows of which the starting model gets as large a share wrong as of all."""
+    count = min(SHOWN, len(correct))
+    by_outcome = correct.int().argsort(stable=True)
+    return by_outcome[torch.arange(count) * len(correct) // count].sort().values

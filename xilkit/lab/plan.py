@@ -1,0 +1,89 @@
+"""What the learner has chosen under Revise, and the trainers for that run and for its control."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch import nn
+
+from xilkit._util.checks import one_of, whole_number
+from xilkit.lab.menu import LABELS_ONLY, Menu, as_strength
+from xilkit.obtain.feedback import Feedback
+from xilkit.revise import Refit, Strategy
+from xilkit.revise.strategy import parts_of
+from xilkit.task import Task
+from xilkit.training import Trainer
+from xilkit.training.presets import Preset, as_preset
+
+STARTS = {"model": "the starting model", "scratch": "scratch"}
+PRESETS = ("quick", "lesson")
+REFIT = "refit"  # the recipe of a run without gradient steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    strategy: Strategy | None
+    terms: list[str]  # its names in the menu; none if it was passed from Python
+    strength: float | None
+    vary: bool
+    start: str
+    preset: str
+    steps: int
+    recipe: str
+
+    @classmethod
+    def of(
+        cls, task: Task, menu: Menu, chosen: Any, strength: Any, start: str, steps: Any, preset: str, vary: bool
+    ) -> "Plan":
+        """From what was typed. `chosen` is a list of the menu's names, or a Strategy."""
+        terms = chosen if isinstance(chosen, list) else []
+        if LABELS_ONLY in terms and len(terms) > 1:
+            raise ValueError(f'"{LABELS_ONLY}" leaves out your masks, so nothing can be added to it.')
+        strategy = menu.strategy(terms, strength, vary) if isinstance(chosen, list) else chosen
+        if not isinstance(strategy, Strategy | None):
+            raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
+        settings = as_preset(one_of("preset", preset, PRESETS), task.defaults, strategy.name if strategy else "none")
+        if steps is None or not str(steps).strip():
+            steps = menu.steps if preset == "lesson" else settings.steps
+        steps = whole_number("Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000)
+        recipe = "" if preset == "lesson" else _recipe(settings)
+        if isinstance(strategy, Refit):
+            steps, recipe = 0, REFIT
+        return cls(
+            strategy=strategy,
+            terms=terms,
+            strength=as_strength(strength),
+            vary=any(getattr(part, "vary", False) for part in parts_of(strategy)),
+            start=one_of("start", start, STARTS),
+            preset=preset,
+            steps=steps,
+            recipe=recipe,
+        )
+
+    def usable(self, feedback: Feedback) -> Feedback:
+        """A copy of what this run learns from, or an error in the Lab's own words."""
+        if self.strategy is None:
+            feedback = feedback.without_masks()
+            if not feedback:
+                raise ValueError("No label has been corrected. Change one under More, or choose a strategy for masks.")
+        for part in parts_of(self.strategy):
+            if not feedback.masked(part.mask):
+                what, ink = ("ignore", "Ignore this") if part.mask == "wrong" else ("look at", "Look here")
+                raise ValueError(f'Paint what the model should {what} first: {part.name} needs the "{ink}" ink.')
+        return feedback.copy()
+
+    def trainer(self, model: nn.Module, feedback: Feedback, seed: int) -> Trainer:
+        return Trainer(model, feedback.task, feedback, self.strategy, seed=seed, steps=self.steps, preset=self.preset)
+
+
+def control_trainer(model: nn.Module, task: Task, strategy: str, preset: str, steps: int, seed: int) -> Trainer:
+    """The same as a run of that strategy, with no feedback. With no steps, it is Refit's control."""
+    settings = as_preset(preset, task.defaults, strategy).gentler_if_large(
+        [w for w in model.parameters() if w.requires_grad]
+    )
+    return Trainer(model, task, None, None if steps else Refit(0), seed=seed, steps=steps, preset=settings)
+
+
+def _recipe(settings: Preset) -> str:
+    """Strategies whose settings differ only where feedback is concerned share a control."""
+    without_feedback = replace(settings, steps=1, annotated=0, copies=None, strength=None)
+    return ", ".join(f"{name} {value}" for name, value in vars(without_feedback).items() if value)

@@ -1,0 +1,94 @@
+"""One sentence on what a run did, worked out from its scores and its control's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xilkit.metrics.predictions import skill
+from xilkit.task import Task
+
+# The explainer whose maps each strategy trains on. A pair such as "GradCAM × squared" names its own.
+TRAINED_ON = {"RRR": "gradient", "RBR": "gradient", "RRR-G": "GradCAM", "HINT": "GradCAM", "Energy": "GradCAM"}
+WHAT_TO_CHANGE = "Check that the masks leave the object free, or try a lower λ."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`kind` is "repaired", "partly", "still cheats", "nothing", "broken" or "expected loss"."""
+
+    kind: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def verdict(
+    run: Mapping[str, float], control: Mapping[str, float], task: Task, strategy: str = "", versus: str = "its control"
+) -> Verdict:
+    """`run` and `control` are rows of `xk.compare(...).table`. `strategy` is the run's, and `versus` names the control.
+
+    The shortcut's *pull* is the flip rate, or else the recall lost in the paste test. It counts as gone at 5 points,
+    or at 15% of the control's.
+
+    Source: ours, not the papers'. Lesson 01.
+    """
+    key = "test_accuracy" if "test_accuracy" in run else "val_accuracy"
+    gain = run[key] - control[key]
+    accuracy = f"{run[key]:.1f}% right, against {control[key]:.1f}% for {versus}"
+    if run.get("collapsed"):
+        what = f"it collapsed, and gives nearly every {task.noun} the same class ({accuracy})"
+        return Verdict("broken", f"This run broke the model: {what}. {WHAT_TO_CHANGE}")
+    broken = Verdict("broken", f"This run broke the model: it gets {accuracy}. {WHAT_TO_CHANGE}")
+    skills = [skill(each.get("balanced_accuracy", each[key]), len(task.classes)) for each in (run, control)]
+    if skills[1] > 0.2 and skills[0] < 0.4 * skills[1]:
+        return broken
+
+    test = "flip_rate" if "flip_rate" in run else "recall_lost"
+    if not (run.get(test, -101) >= -100 and control.get(test, -101) >= -100):  # missing, or NaN
+        if gain < -10:
+            return broken
+        if gain > 3:
+            return Verdict("partly", f"Better: it gets {accuracy}. Nothing here tests whether it uses a shortcut.")
+        return Verdict("nothing", f"No clear gain: it gets {accuracy}.")
+    pull, pull_before = run[test], control[test]
+    if test == "flip_rate":
+        behaviour = f"the shortcut alone changes {pull:.0f}% of its answers, against {pull_before:.0f}%"
+    else:
+        behaviour = f"with the patch pasted on it gets {run['recall_pasted']:.0f}% right"
+        behaviour += f", against {control['recall_pasted']:.0f}%"
+    gone = pull_before >= 10 and pull <= max(5, 0.15 * pull_before)
+    weaker = pull_before >= 10 and pull <= 0.7 * pull_before
+    may_share = test == "recall_lost"  # where the shortcut can be redrawn, the test set has it at random
+
+    if gain < -10 and not (may_share and weaker):
+        return broken
+    if gone and may_share and gain < -1:
+        return Verdict(
+            "expected loss",
+            f"Repaired: {behaviour}. As they come, the test {task.noun}s give {accuracy}. That fall is expected "
+            "if they share the shortcut, so watch the first figure.",
+        )
+    if gone and (gain > 1 or may_share):
+        return Verdict("repaired", f"Repaired: it gets {accuracy}, and {behaviour}.")
+    own = _own_explainer(run, control, strategy)
+    if own and pull >= max(20, 0.4 * pull_before):
+        return Verdict(
+            "still cheats",
+            f"The map is clean, and the model still cheats: wr under {own} is {run[f'wr_{own}']:.0f}, yet {behaviour}. "
+            "An explainer that was trained on cannot be the judge.",
+        )
+    if not gone and (weaker or gain > 5):
+        cause = "Your masks may miss a part of the shortcut, or cover too few of its forms: paint more."
+        if may_share and gain < -1:
+            cause += f" The lower accuracy is expected if the test {task.noun}s share the shortcut."
+        return Verdict("partly", f"Partly repaired: it gets {accuracy}, and {behaviour}. {cause}")
+    return Verdict("nothing", f"These masks taught nothing of use: it gets {accuracy}, and {behaviour}.")
+
+
+def _own_explainer(run: Mapping[str, float], control: Mapping[str, float], strategy: str) -> str | None:
+    """One that the run was trained on, and that now calls it clean."""
+    for part in strategy.split(" + "):
+        name = TRAINED_ON.get(part, part.split(" × ")[0])
+        if run.get(f"wr_{name}", 100) <= 5 and control.get(f"wr_{name}", 100) > 10:
+            return name
+    return None

@@ -1,0 +1,101 @@
+// Obtain: the picture, the tools, and the what-if.
+function obtainPanel({ get, watch, send, part, link }) {
+  const { width, height, classes, has_teacher, teacher, kind } = get("setup");
+  const source = teacher === "simulated" ? "Simulated teacher" : `${teacher[0].toUpperCase()}${teacher.slice(1)} masks`;
+  const index = () => get("marks").index;
+  const redraw = () => {
+    [sizeField.hidden, reachField.hidden] = [tool.value === "fill", tool.value !== "fill"];
+    painter.draw();
+  };
+  const ink = toggles([["wrong", "Ignore this", "I"], ["right", "Look here", "L"]], "wrong", () => tool.value === "erase" && tool.set("patch"));
+  const tool = toggles([["patch", "Patch", "A"], ["brush", "Brush", "B"], ["erase", "Eraser", "E"], ["rectangle", "Rectangle", "R"], ["fill", "Fill", "F"]], "patch", redraw);
+  const unit = Math.max(1, Math.round(Math.max(width, height) / 28));
+  const size = h("input", { type: "range", min: 1, max: 8 * unit, value: 3 * unit });
+  const reach = h("input", { type: "range", min: 2, max: 50, value: get("setup").reach, title: "How unlike a colour may be, and still be filled" });
+  const [sizeField, reachField] = [field("Size", size), field("Reach", reach)];
+  reachField.hidden = true;
+
+  const painter = (kind === "text" ? makeReader : makePainter)({
+    width,
+    height,
+    ink: () => (tool.value === "erase" ? "erase" : ink.value),
+    tool: () => (tool.value === "erase" ? "brush" : tool.value),
+    size: () => Math.max(1, Math.round(size.value / zoom.factor())), // so that it keeps its size on the screen
+    photo: kind === "photo",
+    onstroke: ({ id, index, ink, pixels, tool, from, dragged }) => {
+      if (tool === "fill") send("fill", id, index, ink, from[1], from[0], Number(reach.value));
+      else if (tool === "patch") send("patch", id, index, ink, from[1], from[0], dragged ? [...pixels] : []);
+      else send("paint", id, index, ink, [...pixels]);
+      describe(get("marks"));
+    },
+  });
+  const image = h("img", { alt: "" });
+  const zoom = kind === "text" ? { frame: painter.canvas } : makeZoom(get("setup"), image, painter);
+  function showPicture(picture, withMap) {
+    if (kind === "text") painter.write(picture, withMap);
+    else image.src = withMap ? picture.url : picture.plain;
+  }
+
+  const annotate = () => send("annotate", index(), label.value === "" ? null : Number(label.value), Number(certainty.value));
+  const label = h("select", { onchange: annotate }, option("", "?"), classes.map((name, number) => option(number, name)));
+  const certainty = h("input", { type: "range", min: 0, max: 1, step: 0.05, onchange: annotate });
+  const undo = button("Undo", () => send("undo"), { title: "Key: Z" });
+  const state = h("small", { class: "xk-state", role: "status" });
+  function describe(marks) {
+    const count = (digit) => marks.mask.split(digit).length - 1;
+    const amount = (n) => `${n} ${kind !== "text" ? "px" : n > 1 ? "sentences" : "sentence"}`;
+    const pixels = [count("1") && `${amount(count("1"))} to ignore`, count("2") && `${amount(count("2"))} to look at`].filter(Boolean);
+    const text = `${marks.simulated ? `${source}: ` : ""}${pixels.join(", ")}`;
+    state.textContent = state.title = painter.waiting() ? "Waiting for Python…" : pixels.length ? text : "Nothing marked";
+  }
+  watch(["marks"], (marks) => {
+    painter.show(marks);
+    [label.value, certainty.value] = [marks.label ?? "", marks.certainty];
+    undo.setAttribute("aria-disabled", !marks.can_undo);
+    certainty.title = percent(100 * marks.certainty, 0);
+    describe(marks);
+  });
+  const whatIf = h("div", { class: "xk-what-if" });
+  watch(["what_if"], ({ url, text, moved }) => {
+    whatIf.replaceChildren(...(url ? [h("img", { src: url, alt: "" })] : []), h("span", { class: moved && "xk-mistake" }, text));
+  });
+
+  const grow = (by) => () => (tool.value === "fill" ? reach : size).stepUp(by);
+  const keys = { i: () => ink.set("wrong"), l: () => ink.set("right"), z: () => send("undo"), n: () => send("step", 1), p: () => send("step", -1), "+": grow(1), "-": grow(-1) };
+  for (const [key, name] of Object.entries({ a: "patch", b: "brush", e: "erase", r: "rectangle", f: "fill" })) keys[key] = () => tool.set(name);
+  function press({ key, shiftKey }) {
+    if (keys[key.toLowerCase()]) keys[key.toLowerCase()]();
+    else if (!painter.press(key, shiftKey)) return false;
+    painter.draw();
+    return true;
+  }
+  // Keys that are typed while the next image is on its way are meant for that image.
+  const held = [];
+  link.onchange(() => setTimeout(() => {
+    while (held.length && !link.awaits("step")) press(held.shift());
+  }));
+  painter.canvas.onkeydown = (event) => {
+    const withCtrl = (event.ctrlKey || event.metaKey) && event.key.toLowerCase() !== "z";
+    if (event.altKey || withCtrl || event.key === "Tab" || (event.shiftKey && event.key === "Enter")) return;
+    if (event.key !== "Escape" && (held.length || link.awaits("step"))) held.push(event);
+    else if (!press(event)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+
+  const [patch, brush, eraser, ...shapes] = tool.node.children;
+  patch.title = "One click takes the whole patch under it. Key: A";
+  const tools = h("div", { class: "xk-toggles" }, kind === "text" ? [] : [patch, brush, eraser], undo);
+  const inks = part("inks", ink.node);
+  const node = panel("3", "Obtain", inks, tools, zoom.frame, part("what-if", whatIf));
+  node.firstChild.append(state);
+  const clear = button("Clear", () => send("clear", index()));
+  const more = [
+    part("tools", h("div", { class: "xk-line" }, kind === "text" ? [] : [...shapes, sizeField, reachField], kind === "photo" ? zoom.buttons : [], clear)),
+    part("label", field("Label", label)),
+    part("certainty", field("Certainty", certainty)),
+    has_teacher && part("teacher", button(source, () => send("simulate", index()), { title: "Fill in the masks that come with this example" })),
+    part("tools", h("small", {}, "Keys: arrows, space; N, P: next, previous; Z: undo; I, L: inks; A, B, E, R, F: tools")),
+  ];
+  return { node, more, painter, showPicture, ink, inks };
+}
