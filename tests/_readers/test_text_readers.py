@@ -178,14 +178,29 @@ def test_zaidan_downloads_once_whatever_the_spacing(publisher):
     assert zaidan.read() == TEXTS
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"), [("goat", "sheep", "other words"), ("<NEG> dull </NEG>", "", "1 rat")]
-)
-def test_zaidan_keeps_no_wrong_download(publisher, old, new, cause):
-    zipped(publisher, {file: text.replace(old, new) for file, text in REVIEWS.items()})
-    with pytest.raises(ConnectionError, match=cause):
+def test_zaidan_keeps_no_wrong_download_and_warns_of_other_words(publisher):
+    zipped(publisher, {file: text.replace("<NEG> dull </NEG>", "") for file, text in REVIEWS.items()})
+    with pytest.raises(ConnectionError, match="1 rat"):
         zaidan.read()
     assert not list(Path("cache").iterdir())
+    zipped(publisher, {file: text.replace("goat", "sheep") for file, text in REVIEWS.items()})
+    with pytest.warns(UserWarning, match="other words"):
+        assert len(zaidan.read()) == 3
+
+
+def test_the_publishers_layout_gives_the_same_reviews(real_data, monkeypatch, recwarn):
+    files = {}
+    for name, (_, text) in zaidan._open(real_data / f"{zaidan.NAME}.zip").items():
+        polarity, number = name.split("_")
+        files[f"{zaidan.NAME}/noRats_{polarity}/{name}.txt"] = re.sub(r"</?(POS|NEG)> ?", "", text)
+        if int(number) < 900:
+            files[f"{zaidan.NAME}/withRats_{polarity}/{polarity}R_{number}.txt"] = text
+    ours = zaidan.read()
+    zipped(f"theirs/{zaidan.NAME}.zip", files)
+    monkeypatch.setenv("XILKIT_DATA", "theirs")
+    assert zaidan.read() == ours and not recwarn
+    with pytest.warns(UserWarning, match="the test set is empty"):
+        zaidan.read(zipped("part.zip", {"withRats_pos/posR_000.txt": "fine ."}))
 
 
 def test_zaidan_prefers_the_data_folder(publisher, monkeypatch):

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ NAME = "review_polarity_rationales"
 URLS = [f"https://www.cs.jhu.edu/~ozaidan/rationales/{NAME}.zip"]
 MAX_BYTES = 100_000_000  # the reviews have 8 MB unpacked
 MAX_FILES = 20_000
-# Of the contents: copies that were zipped again are common, and as good.
+# Of the contents, since copies are often zipped again. The digest is a third party's copy's, so it only warns.
 REVIEWS, SPANS, DIGEST = 2000, 15_397, "6be5fee200269f5ece786121d895bf93"
 REVIEW = re.compile(r"(?:^|/)(pos|neg)R?_(\d{3})\.txt$", re.IGNORECASE)
 LABELS = {"neg": "negative", "pos": "positive"}
@@ -31,7 +32,13 @@ Reviews = dict[str, tuple[str, str]]  # name -> its file, and its text with the 
 def read(path: PathLike | None = None) -> list[Text]:
     """The reviews in a zip file or folder, sorted by name. With no path, all 2,000, downloaded if need be."""
     reviews = _published() if path is None else _open(Path(path).expanduser())
-    return [_text(name, *reviews[name]) for name in sorted(reviews)]
+    texts = [_text(name, *reviews[name]) for name in sorted(reviews)]
+    if not any(name[4] == TEST_FOLD for name in reviews):
+        warnings.warn(
+            f"{path} lacks reviews 900 to 999, so the test set is empty. They are in noRats_pos and noRats_neg.",
+            stacklevel=3,
+        )
+    return texts
 
 
 def _published() -> Reviews:
@@ -40,18 +47,20 @@ def _published() -> Reviews:
     if path is None:
         path = cache_folder() / f"{NAME}.zip"
         download(URLS, path, lambda content: _check(_unzip(io.BytesIO(content), "it"), "it"), MAX_BYTES)
-    return _check(_open(path), str(path))
+    reviews = _check(_open(path), str(path))
+    if _digest(reviews) != DIGEST:
+        warnings.warn(
+            f"{path} has other words than the copy that xilkit was tested on. Scores may differ.", stacklevel=4
+        )
+    return reviews
 
 
 def _check(reviews: Reviews, where: str) -> Reviews:
     spans = sum(len(TAG.findall(text)) for _, text in reviews.values()) // 2
     if (len(reviews), spans) != (REVIEWS, SPANS):
         cause = f"has {len(reviews):,} reviews and {spans:,} rationales, not {REVIEWS:,} and {SPANS:,}"
-    elif _digest(reviews) != DIGEST:
-        cause = "has other words than the published reviews"
-    else:
-        return reviews
-    raise ValueError(f"{where} {cause}. Fetch it again, or pass its path to read it as it is.")
+        raise ValueError(f"{where} {cause}. Fetch it again, or pass its path to read it as it is.")
+    return reviews
 
 
 def _digest(reviews: Reviews) -> str:
@@ -96,17 +105,22 @@ def _within_limits(files: int, size: int, where: str) -> None:
 
 
 def _choose(files: Iterable[str], where: str) -> dict[str, str]:
-    """The name of each review -> its file. The noRats folders repeat the reviews without their tags."""
-    chosen: dict[str, str] = {}
+    """The name of each review -> its file.
+
+    The publisher's noRats folders repeat the reviews without their tags, and they alone have the test fold.
+    """
+    tagged: dict[str, str] = {}
+    plain: dict[str, str] = {}
     for file in sorted(files):
-        match = REVIEW.search(file)
-        if match and not any(part.startswith((*JUNK, "noRats")) for part in Path(file).parts):
+        match, parts = REVIEW.search(file), Path(file).parts
+        if match and not any(part.startswith(JUNK) for part in parts):
             name = f"{match[1].lower()}_{match[2]}"
+            chosen = plain if any(part.lower().startswith("norats") for part in parts) else tagged
             if chosen.setdefault(name, file) != file:
                 raise ValueError(f"{where} has the review {name} twice: {chosen[name]} and {file}. Keep one copy.")
-    if not chosen:
+    if not tagged:
         raise ValueError(f"{where} has no reviews, such as withRats_pos/posR_000.txt. They are in {NAME}.zip.")
-    return chosen
+    return {name: file for name, file in plain.items() if name[4] == TEST_FOLD} | tagged
 
 
 def _decode(content: bytes) -> str:
