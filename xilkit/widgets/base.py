@@ -23,9 +23,11 @@ class Widget(anywidget.AnyWidget):
     """
 
     _answered = traitlets.Unicode().tag(sync=True)  # the id of the last command, so that the browser stops waiting
+    _channel = traitlets.Unicode().tag(sync=True)  # by which the browser finds out that this kernel is gone
 
     def __init__(self) -> None:
         super().__init__()
+        self._channel = self.model_id
         self.on_msg(lambda widget, message, buffers: self._answer(message))
 
     def _answer(self, message: dict[str, Any]) -> None:

@@ -98,9 +98,11 @@ function render({ model, el }) {
   model.on("msg:custom", download);
   draw();
   el.append(root);
+  const stopWatching = watchKernel(model, root, "Python has stopped or restarted, so no more votes can be kept. Run the cells down to this one again: your saved votes come back.");
   const releaseKeys = keepPlainKeys(root);
   return () => {
     releaseKeys();
+    stopWatching();
     model.off("change:_view", draw);
     model.off("msg:custom", download);
   };

@@ -5,7 +5,7 @@ function keepTicking({ model, get, watch }, el) {
   let sent = { tick: -1, at: 0 };
   function tick() {
     const progress = get("progress");
-    if (!progress.busy || (progress.tick === sent.tick && Date.now() - sent.at < 3000)) return;
+    if (!progress.busy || isGone(model) || (progress.tick === sent.tick && Date.now() - sent.at < 3000)) return;
     sent = { tick: progress.tick, at: Date.now() };
     model.send({ command: "tick", arguments: [progress.tick] });
   }
@@ -60,7 +60,8 @@ function render({ model, el }) {
     update();
   });
   el.append(root);
-  const cleanUps = [keepTicking(lab, el), keepPlainKeys(root)];
+  const stopWatching = watchKernel(model, root, "Python has stopped or restarted, so this Lab can keep nothing more. Run the cells down to this one again: what was saved comes back.");
+  const cleanUps = [keepTicking(lab, el), keepPlainKeys(root), stopWatching];
   return () => cleanUps.forEach((cleanUp) => cleanUp());
 }
 

@@ -11,6 +11,7 @@ function makeLink(model) {
   });
   return {
     send(message) {
+      if (isGone(model)) return;
       const id = Math.random().toString(36).slice(2);
       pending.push({ id, command: message.command, at: Date.now() });
       model.send({ ...message, id });
@@ -35,4 +36,24 @@ function keepPlainKeys(root) {
     root.parentElement.closest(".jp-Cell[tabindex], .jp-Notebook")?.focus({ preventScroll: true });
   });
   return () => window.removeEventListener("keydown", decide, true);
+}
+
+// After a restart the widget is still on the page, and could keep nothing. So it says so, and takes no more input.
+function watchKernel(model, root, text) {
+  const notice = h("div", { class: "xk-gone", role: "alert", style: "padding:6px 8px;border:2px solid #d55e00;border-radius:6px;font-weight:600" }, text);
+  function check() {
+    const gone = isGone(model) || Boolean(root.closest(".jupyter-widgets-disconnected"));
+    root.inert = gone;
+    root.style.opacity = gone ? 0.35 : "";
+    if (!gone) notice.remove();
+    else if (!notice.isConnected) root.before(notice);
+  }
+  const timer = setInterval(check, 250);
+  return () => clearInterval(timer);
+}
+
+// JupyterLab tells a widget nothing of a restart, but its kernel then no longer knows the widget's channel.
+function isGone(model) {
+  const kernel = model.widget_manager?.kernel;
+  return kernel === null || kernel?.hasComm?.(model.get("_channel")) === false;
 }
