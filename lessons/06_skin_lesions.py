@@ -112,8 +112,8 @@ lab
 feedback = xk.obtain.oracle(task, task.with_stickers[:10])
 runs = {
     "plain": plain,
-    "no feedback": xk.train(plain, task, preset="quick"),
-    "RRR-G": xk.train(plain, task, feedback, xk.revise.RRRG(), preset="quick"),
+    "no feedback": xk.train(plain, task, preset="quick", steps=100),
+    "RRR-G": xk.train(plain, task, feedback, xk.revise.RRRG(), preset="quick", steps=100),
     "Transplant": xk.train(plain, task, feedback, xk.revise.Transplant(vary=True), preset="quick"),
 }
 result = xk.compare(runs, task, [xk.explain.gradcam])

@@ -112,7 +112,7 @@ PHOTOGRAPHS = Defaults(
         "quick": _PHOTO_LESSON | {"learning_rate": 3e-3, "steps": 60, "muon": 0.1},
         "paper": _PAPER | {"batch_size": 16, "class_weights": True, "momentum": 0.9},
     },
-    quick_for={"Transplant": {"annotated": 1, "copies": 12, "strength": 2.0}},
+    quick_for={"Transplant": {"steps": 100, "annotated": 1, "copies": 12, "strength": 2.0}},
     refit_images=800,
     refit_copies=120,
     curve_examples=128,

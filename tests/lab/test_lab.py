@@ -194,6 +194,9 @@ def test_a_failed_save_keeps_the_old_file_and_the_new_stroke(task, monkeypatch):
 
     monkeypatch.setattr(labfile, "write", full_disk)
     assert "Use Download" in send(lab, "paint", "b", 4, "wrong", [7])
+    for call in (lambda: lab.add(oracle(task, [4])), lambda: lab.train(steps=1)):
+        with pytest.warns(UserWarning, match="not being saved"):
+            call()
     assert [path.read_bytes() for path in Path().glob("work*")] == [before]
     assert len(xk.Lab(task, file="work.xilkit").feedback) == 2
 
@@ -207,6 +210,15 @@ def test_format_version_1_opens_whole(mnist):
     run = lab.runs["1. RRR"]
     assert (run.steps, len(run.records)) == (50, 2)
     assert xk.metrics.accuracy(run, mnist.test) == pytest.approx(lab.table.loc["1. RRR", "test_accuracy"], abs=0.2)
+
+
+def test_format_version_2_opens_whole(mnist):
+    lab = xk.Lab(mnist, xk.models.mlp(mnist))
+    lab.load(SAMPLES / "lab-v2.xilkit")
+    assert masks(lab) == {3: [[0, 1, 28], False], 4: [False, [400]]}
+    began = lab.inputs("1. Transplant")
+    assert list(began.feedback) == [3] and began.strategy.vary and began.strategy.strength == 0.5
+    assert lab.runs["1. Transplant"].steps == 2 and "preset='quick', steps=2" in lab._table["rows"][1]["python"]
 
 
 def test_a_task_of_ones_own_in_colour_and_not_square(small):

@@ -72,3 +72,10 @@ def test_flip_rate_and_worst_group_see_the_decoy(fooled, mnist):
     right, test = fooled(mnist.test.x).argmax(dim=1) == mnist.test.y, mnist.test
     misled = [right[(test.y == digit) & (test.suggests != digit)].float().mean().item() for digit in range(10)]
     assert xk.metrics.worst_group_accuracy(fooled, test) == pytest.approx(100 * min(misled), abs=0.6)
+
+
+@pytest.mark.parametrize("score", [xk.metrics.accuracy, xk.metrics.auc, xk.metrics.balanced_accuracy])
+def test_logits_of_nan_get_no_score(score, small, fooled):
+    torch.nn.init.constant_(fooled.output.bias, torch.nan)
+    with pytest.raises(ValueError, match="NaN"):
+        score(fooled, small.val)

@@ -64,6 +64,7 @@ def test_the_shop_is_repaired_at_an_expected_loss(shop):
     lab.add(badges)
     lab.train()
     assert lab.verdict.kind == "expected loss"
+    assert xk.compare(lab.runs, task, []).verdict.kind == "expected loss"  # which has no masks to paste
     mine, control = (lab.table.loc[name] for name in ("1. Transplant", "no feedback, same steps"))
     assert mine["test_accuracy"] > 70 and mine["recall_pasted"] > control["recall_pasted"] + 50
 

@@ -134,4 +134,7 @@ def logits_of(model: Any, x: Inputs) -> Work[Tensor]:
     for rows in batches(x):
         parts.append(classifier.logits(x[rows]).cpu())
         yield
-    return torch.cat(parts)
+    logits = torch.cat(parts)
+    if logits.isnan().any():
+        raise ValueError("The model's logits hold NaN, so it has no answers to score. Has it diverged?")
+    return logits

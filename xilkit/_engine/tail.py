@@ -77,7 +77,7 @@ def _watching(layers: list[nn.Linear]) -> Iterator[list[tuple[nn.Linear, Tensor]
     calls = []
 
     def note(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
-        calls.append((layer, inputs[0].clone()))
+        calls.append((layer, inputs[0]))
 
     with ExitStack() as hooks:
         for layer in layers:

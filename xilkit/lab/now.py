@@ -78,9 +78,7 @@ class Now:
             yield from self._look(title, latest, feedback)
             return
         usable = feedback.without_masks().update({index: feedback[index] for index in painted})
-        model = copy.deepcopy(self.start)
-        classifier = Classifier(model, self.task.train.x)
-        yield from self.refit.fit(classifier, self._data(usable, self.refit), self._features, self.seed)
+        model = yield from self._refitted(usable)
         yield from self._look(f"Preview with {feedback.describe()}", model, feedback, is_preview=True)
 
     def prepare(self) -> None:
@@ -95,6 +93,17 @@ class Now:
     def _prepare(self, feedback: Feedback) -> Iterator[None]:
         model = Classifier(self.start, self.task.train.x)
         self._features = yield from self.refit.features(model, self._data(feedback, None), self.seed)
+        # The first fit takes a second longer than later ones, so rehearse it before any stroke waits for it.
+        if not self.task.defaults.is_text:
+            index = int(self._features.rows[0])
+            yield from self._refitted(feedback.without_masks().add(index, wrong=torch.ones(self.task.shape[1:])))
+
+    def _refitted(self, feedback: Feedback) -> Work[nn.Module]:
+        assert self._features
+        model = copy.deepcopy(self.start)
+        data = self._data(feedback, self.refit)
+        yield from self.refit.fit(Classifier(model, self.task.train.x), data, self._features, self.seed)
+        return model
 
     def _data(self, feedback: Feedback, strategy: Refit | None) -> TrainingData:
         device = next(self.start.parameters(), torch.empty(0, device=CPU)).device

@@ -211,7 +211,7 @@ class Workbench:
 
     def work(self, seconds: float) -> None:
         """For about this long. It returns early when a preview or a run ends, so that this shows at once."""
-        deadline = time.perf_counter() + seconds
+        deadline = time.perf_counter() + (2.5 * seconds if self.now.job else seconds)  # a preview mostly fits in one go
         while self.busy:
             if self.now.job:
                 if not self._look():

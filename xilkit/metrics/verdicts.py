@@ -45,8 +45,9 @@ def verdict(
 
     test = "flip_rate" if "flip_rate" in run else "recall_lost"
     if not (run.get(test, -101) >= -100 and control.get(test, -101) >= -100):  # missing, or NaN
-        if gain < -10:
-            return broken
+        if gain < -3:
+            cause = f"That is expected if the test {task.noun}s share the shortcut. A paste test would tell."
+            return Verdict("expected loss", f"Lower accuracy: it gets {accuracy}. {cause}")
         if gain > 3:
             return Verdict("partly", f"Better: it gets {accuracy}. Nothing here tests whether it uses a shortcut.")
         return Verdict("nothing", f"No clear gain: it gets {accuracy}.")

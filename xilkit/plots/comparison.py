@@ -32,7 +32,7 @@ class Comparison:
 
     table: a row for each run. docs/methods.md lists the columns, such as `test_accuracy` and `wr_GradCAM`.
     maps:  maps[run][explainer] is (n, 1, H, W), for the images in `sample`
-    verdict: a sentence on the last run that had feedback, or None if nothing tests its behaviour
+    verdict: a sentence on the last run that had feedback, or None if there is nothing to say
     """
 
     table: pd.DataFrame
@@ -176,6 +176,6 @@ def _verdict(runs: Mapping[str, Any], rows: Mapping[str, Any], task: Task) -> Ve
     controls = [name for name in others if getattr(runs[name], "steps", None) == runs[newest].steps]
     control = controls[-1] if controls else others[0]
     said = verdict(rows[newest], rows[control], task, runs[newest].strategy, f"“{control}”")
-    if said.kind != "broken" and not rows[newest].keys() & {"flip_rate", "recall_lost"}:
+    if said.kind not in ("broken", "expected loss") and not rows[newest].keys() & {"flip_rate", "recall_lost"}:
         return None
     return Verdict(said.kind, f"{newest}. {said}")

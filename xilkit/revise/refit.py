@@ -1,6 +1,7 @@
 """Refit: a repair without gradient steps through the network. It is not in the papers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -29,6 +30,15 @@ class Features:
 
     rows: Tensor  # (N,): a sample of the training images
     h: Tensor  # (N, D): their inputs to the first layer that is refitted
+
+    @cached_property
+    def mean(self) -> Tensor:
+        return self.h.mean(dim=0)
+
+    @cached_property
+    def covariance(self) -> Tensor:
+        centred = self.h - self.mean
+        return centred.T @ centred / len(centred)
 
 
 class Refit(Strategy):
@@ -72,7 +82,7 @@ class Refit(Strategy):
         tail, h = Tail(model, data.x[features.rows[:3]]), features.h
         source, changed, certainty = yield from self._pasted(tail, data, features, seed)
         if tail.first is not tail.last and self.strength:
-            make_blind(tail.first, h, (changed - h[source]) * certainty.sqrt(), self.strength)
+            make_blind(tail.first, features, (changed - h[source]) * certainty.sqrt(), self.strength)
         h, changed = tail.last_inputs(h), tail.last_inputs(changed)
         d = (changed - h[source]) * certainty.sqrt()
         _fit_last_layer(model, tail.last, h, data.y[features.rows], data.class_weight, d, self.strength)
@@ -93,13 +103,14 @@ class Refit(Strategy):
 
 
 @torch.no_grad()
-def make_blind(layer: nn.Linear, h: Tensor, d: Tensor, strength: float) -> None:
-    """W′ = W (C + εI) (C + λS + εI)⁻¹ and b′ = b + (W − W′) μ, for h (N, D) and d (n, D).
+def make_blind(layer: nn.Linear, features: Features, d: Tensor, strength: float) -> None:
+    """W′ = W (C + εI) (C + λS + εI)⁻¹ and b′ = b + (W − W′) μ, for d (n, D).
 
     μ is the mean of h, C its covariance, and S the second moment of d.
     """
-    mean = h.mean(dim=0) if layer.bias is not None else torch.zeros_like(h[0])
-    covariance = (h - mean).T @ (h - mean) / len(h)
+    mean, covariance = features.mean, features.covariance.clone()
+    if layer.bias is None:  # nothing can make up for a shift of the mean, so it has to be kept too
+        covariance += mean.outer(mean)
     covariance.diagonal().add_(RIDGE * covariance.diagonal().mean() + 1e-12)
     moment = d.T @ d / len(d)
     weight = torch.linalg.solve(covariance + strength * moment, covariance @ layer.weight.T).T
@@ -119,7 +130,8 @@ def _fit_last_layer(
     def loss() -> Tensor:
         optimizer.zero_grad()
         penalty = (d @ layer.weight.T).square().sum(dim=1).mean()
-        total = F.cross_entropy(model.as_logits(layer(h)), y, class_weight) + LAST_LAYER_SHARE * strength * penalty
+        logits = model.as_logits(layer(h)).T[None]  # (1, K, N): with few classes, that is three times as fast
+        total = F.cross_entropy(logits, y[None], class_weight) + LAST_LAYER_SHARE * strength * penalty
         total.backward()
         return total.detach()
 

@@ -162,6 +162,7 @@ class Lab(Widget):
         """Add feedback from elsewhere, in place of any on the same images. Undo takes it back."""
         with self._updating() as bench:
             bench.add(feedback)
+        self._warn_if_unsaved()
 
     def obtain(self, task: Task, indices: list[int], predictions: Tensor, maps: Tensor) -> Feedback:
         """The Lab as the Obtain step of `xk.loop.xil`: what is painted on these images."""
@@ -183,6 +184,7 @@ class Lab(Widget):
             bench.wait_for_run()
         if run.message:
             warnings.warn(run.message, stacklevel=2)
+        self._warn_if_unsaved()
         return run
 
     def save(self, path: PathLike) -> None:
@@ -194,6 +196,11 @@ class Lab(Widget):
         """Add a file's masks and runs to the Lab's."""
         with self._updating() as bench:
             bench.merge(autosave.read(path, bench.task), Path(path).name)
+        self._warn_if_unsaved()
+
+    def _warn_if_unsaved(self) -> None:
+        if self._bench.autosave.failed:
+            warnings.warn(self._bench.autosave.notice, stacklevel=3)
 
     @contextmanager
     def _updating(self) -> Iterator[Workbench]:
