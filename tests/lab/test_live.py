@@ -164,3 +164,13 @@ def test_a_run_that_collapsed_is_named_and_shows_no_flattering_score(small):
     assert lab.verdict.kind == "broken" and lab.table.loc["1. Transplant", ["flip_rate", "wr_gradient"]].isna().all()
     row = lab._table["rows"][1]
     assert "collapsed" in row["details"] and row["cells"]["flip_rate"]["text"] == "–"
+
+
+def test_the_lab_goes_on_while_a_run_diverges(task):
+    lab = painted(task)
+    send(lab, "begin", ["RRR"], "1e38", "model", "30")
+    while lab._progress["training"]:
+        lab._bench.work(0)  # a step at a time, so that the model is drawn while its weights are NaN
+        lab._rest_until = 0
+        send(lab, "more", False)
+    assert "diverged" in lab._status["notice"]

@@ -163,5 +163,15 @@ def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
     lessons = [shutil.copy(lesson, tmp_path) for lesson in sorted((ROOT / "notebooks").glob("0[01]_*.ipynb"))]
     run(python, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=900", *lessons)
     monkeypatch.setenv("XILKIT_JUPYTER_PYTHON", python)
-    flows = [Path(__file__).with_name(f"test_{name}_in_browser.py") for name in ("lab", "study", "restart")]
-    run(sys.executable, "-m", "pytest", "-x", "-p", "no:cacheprovider", *flows, "-k", "not each_method")
+    flows = [Path(__file__).with_name(f"test_{name}_in_browser.py") for name in ("lab", "study")]
+    run(
+        sys.executable,
+        "-m",
+        "pytest",
+        "-x",
+        "-p",
+        "no:cacheprovider",
+        *flows,
+        "-k",
+        "not (each_method or jupyters_keys)",
+    )

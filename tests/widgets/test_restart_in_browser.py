@@ -14,7 +14,7 @@ def test_after_a_restart_the_lab_and_the_judge_say_so_and_take_nothing(serve, mn
     notebook.run(0), notebook.run(1)
     notebook.paint_squares(mnist, [0])
     page.locator(".lm-MenuBar-itemLabel", has_text="Kernel").click()
-    page.get_by_text("Restart Kernel…", exact=True).click()
+    page.locator(".lm-Menu-itemLabel").get_by_text("Restart Kernel…", exact=True).click()
     page.locator(".jp-Dialog .jp-mod-accept").click()
     expect(page.locator(".xk-gone")).to_contain_text(["this Lab can keep nothing", "no more votes can be kept"])
     expect(page.locator(".xk-lab[inert], .xk-judge[inert]")).to_have_count(2)

@@ -25,7 +25,7 @@ from xilkit._util.devices import pick_device
 from xilkit._util.randomness import seeded
 from xilkit._util.work import Work, drain
 from xilkit.explain import Trace, gradcam
-from xilkit.metrics.predictions import accuracy, predicting
+from xilkit.metrics.predictions import accuracy, predicting, skill
 from xilkit.obtain.feedback import Feedback
 from xilkit.revise.loss import Loss, LossStrategy
 from xilkit.revise.step import Step
@@ -259,7 +259,9 @@ class Trainer:
         some = some.at_most(min(task.defaults.curve_examples, 256))
         if (some.y == UNLABELLED).all() or not drain(predicting(self.model, some)).collapsed:
             return False
-        return self.total >= 50 or not drain(predicting(self._original, some)).collapsed
+        if self.total >= 50:
+            return True
+        return skill(drain(predicting(self._original, some)).balanced_accuracy, len(task.classes)) > 0.2
 
     def finish(self) -> Run:
         """The Run so far, with its model in evaluation mode on the device that the original was on."""

@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -266,7 +266,8 @@ class Lab(Widget):
         with self.hold_sync():
             for name, shows in showing.items():
                 if self._drawn.get(name) != shows:
-                    setattr(self, f"_{name}", getattr(table if name == "table" else panels, name)(bench))
+                    with suppress(ValueError) if bench.training else nullcontext():  # it may be diverging
+                        setattr(self, f"_{name}", getattr(table if name == "table" else panels, name)(bench))
                     self._drawn[name] = shows
                     self._rest_until = started + 8 * (time.perf_counter() - started)
             self._strip = panels.strip(bench)
