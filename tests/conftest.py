@@ -27,6 +27,12 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("XILKIT_DEVICE", "cpu")  # exact comparisons hold there; test_gpu.py asks for CUDA
 
 
+@pytest.fixture(autouse=True)
+def same_layers_in_any_order():
+    """Or a test's own layers would depend on the tests before it, and so on how busy each worker was."""
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def mnist():
     return xk.datasets.decoy_mnist()

@@ -167,8 +167,9 @@ def test_a_run_that_collapsed_is_named_and_shows_no_flattering_score(small):
 
 
 def test_the_lab_goes_on_while_a_run_diverges(task):
-    lab = painted(task)
-    send(lab, "begin", ["RRR"], "1e38", "model", "30")
+    nan = xk.revise.penalty(lambda maps, wrong: maps.sum(dim=(1, 2, 3)) * torch.nan, name="nan")
+    lab = painted(task, penalties=[nan])
+    send(lab, "begin", ["gradient × nan"], "1", "model", "30")
     while lab._progress["training"]:
         lab._bench.work(0)  # a step at a time, so that the model is drawn while its weights are NaN
         lab._rest_until = 0

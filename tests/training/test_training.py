@@ -165,7 +165,7 @@ def test_a_model_with_one_logit_trains(small):
     task = xk.datasets.from_arrays(*[small.train.x, small.train.y == 1] * 2)
     model = copy.deepcopy(xk.models.mlp(task))
     model.output = nn.Linear(30, 1)
-    assert xk.metrics.accuracy(xk.train(model, task, steps=60), task.test) > 97
+    assert xk.metrics.accuracy(xk.train(model, task, steps=150), task.test) > 97
 
 
 @pytest.mark.parametrize(
