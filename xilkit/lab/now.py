@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from xilkit._engine.classifier import Classifier, logits_of
+from xilkit._engine.classifier import Classifier, device_of, logits_of
 from xilkit._util.arrays import percent
-from xilkit._util.devices import CPU
 from xilkit._util.work import Work
 from xilkit.documents import Batch
 from xilkit.metrics import paste
@@ -106,7 +105,7 @@ class Now:
         return model
 
     def _data(self, feedback: Feedback, strategy: Refit | None) -> TrainingData:
-        device = next(self.start.parameters(), torch.empty(0, device=CPU)).device
+        device = device_of(self.start)
         return Batches(self.task, feedback, strategy, as_preset("quick", self.task.defaults), self.seed, device).data
 
     def _look(self, title: str, model: nn.Module, feedback: Feedback, is_preview: bool = False) -> Iterator[None]:

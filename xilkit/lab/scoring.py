@@ -1,7 +1,7 @@
 """The work that the Lab's rows still need: scores, and a control for each run. It is done while the learner looks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xilkit.explain import Explainer
 from xilkit.lab.plan import Plan, control_trainer
@@ -91,7 +91,7 @@ class Scoring:
             job = self._predictions([spare]) or self._paste([spare]) or self._maps([spare])
         else:
             job = self._control([expected])
-        return job and Job(job.label, job.work, needed=False, uses_masks=job.uses_masks)
+        return job and replace(job, needed=False)
 
     def _can(self, row: Row, what: str) -> bool:
         return (row.id, what) not in self._failed and (row.id, "model") not in self._failed

@@ -113,7 +113,7 @@ class Trainer:
             self.total = 0
 
         self._original = as_module(model)
-        module = copy.deepcopy(as_module(model)).to(self.device)
+        module = copy.deepcopy(self._original).to(self.device)
         self.model = Classifier(module, task.train.x)
         self.weights = [weight for weight in module.parameters() if weight.requires_grad]
         if not self.weights:
