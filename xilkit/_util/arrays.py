@@ -1,8 +1,9 @@
-"""Small conversions of tensors."""
+"""Small operations on tensors."""
 
 from typing import Any
 
 import numpy as np
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -19,3 +20,12 @@ def rgb(image: Tensor) -> Tensor:
 def percent(values: Tensor) -> float:
     """The mean of values from 0 to 1, in percent; 0 if there are none."""
     return 100 * values.double().mean().item() if len(values) else 0.0
+
+
+def grown(masks: Tensor, pixels: int = 1) -> Tensor:
+    """bool (..., H, W), by so many pixels on all sides."""
+    for _ in range(pixels):
+        padded = F.pad(masks, (1, 1, 1, 1))
+        rows = padded[..., :-2, :] | padded[..., 1:-1, :] | padded[..., 2:, :]
+        masks = rows[..., :-2] | rows[..., 1:-1] | rows[..., 2:]
+    return masks

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit._util.arrays import grown
 from xilkit.course.assignments import Assignment
 from xilkit.datasets.shortcuts import PAINTABLE
 
@@ -65,7 +65,7 @@ def aim(painted: Tensor, true: Tensor, anywhere: Tensor) -> float:
         return 0.0
     true = true | (anywhere & ~true.any(dim=(2, 3), keepdim=True))
     reach = round(TOLERANCE * max(1, min(true.shape[2:]) / 28))
-    near = F.max_pool2d(true.float(), 2 * reach + 1, stride=1, padding=reach).bool()
+    near = grown(true, reach)
     return 100 * int((painted & near).sum()) / int(painted.sum())
 
 

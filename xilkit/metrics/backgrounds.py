@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit._engine.placing import placed
+from xilkit._util.arrays import grown
 from xilkit._util.randomness import generator
 from xilkit._util.work import Work, drain
 from xilkit.documents import as_images
@@ -95,11 +95,7 @@ def on_background(x: Tensor, mask: Tensor, donor: Tensor, donor_mask: Tensor) ->
     """
     from scipy import ndimage
 
-    pure = ~_grown(~donor_mask)
+    pure = ~grown(~donor_mask)
     hole = ~(pure if pure.any() else donor_mask)[0].numpy()
     rows, columns = torch.from_numpy(ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True))
-    return torch.where(_grown(mask), donor[:, rows, columns], x)
-
-
-def _grown(mask: Tensor) -> Tensor:
-    return F.max_pool2d(mask.float(), 3, stride=1, padding=1).bool()
+    return torch.where(grown(mask), donor[:, rows, columns], x)

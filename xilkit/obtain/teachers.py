@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit._util.arrays import grown
 from xilkit._util.checks import one_of, whole_number
 from xilkit.obtain.feedback import Correction, Feedback
 from xilkit.task import Task
@@ -28,7 +28,7 @@ def _arbitrary(mask: Tensor, indices: Tensor) -> Tensor:
 
 QUALITIES = {
     "correct": lambda mask, indices: mask,
-    "wide": lambda mask, indices: F.max_pool2d(mask.float(), 5, stride=1, padding=2).bool(),  # by 2 pixels
+    "wide": lambda mask, indices: grown(mask, pixels=2),
     "incomplete": lambda mask, indices: _lower_half(mask),
     "arbitrary": _arbitrary,
     "empty": lambda mask, indices: torch.zeros_like(mask),

@@ -6,10 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit._util.arrays import grown
 from xilkit.documents import as_images
 from xilkit.revise.step import Step
 from xilkit.revise.strategy import Change
-from xilkit.revise.variation import coin, grown
+from xilkit.revise.variation import coin
 
 SWAPPED = 0.9  # of the time; the model also has to know images without seams
 DONORS = 8  # in each step; filling one in costs as much as learning from an image

@@ -4,9 +4,9 @@ This assumes that the patch's place and shade are as irrelevant as the patch its
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit._util.arrays import grown
 from xilkit.defaults import defaults_for
 from xilkit.documents import Batch, Documents
 
@@ -39,13 +39,6 @@ def varied(donors: Batch, masks: Tensor) -> tuple[Batch, Tensor]:
         donors = torch.where(mirror, donors.flip(axis), donors)
         masks = torch.where(mirror, masks.flip(axis), masks)
     return donors, masks
-
-
-def grown(masks: Tensor) -> Tensor:
-    """bool (N, 1, H, W), by one pixel on all sides."""
-    padded = F.pad(masks, (1, 1, 1, 1))
-    rows = padded[:, :, :-2] | padded[:, :, 1:-1] | padded[:, :, 2:]
-    return rows[..., :-2] | rows[..., 1:-1] | rows[..., 2:]
 
 
 def coin(x: Tensor) -> Tensor:
