@@ -22,6 +22,7 @@ from xilkit._engine.sparse_loops import at_winners, pooling
 from xilkit._engine.vectors import REGISTER
 
 PLACES = ((0, 0), (0, 1), (1, 0), (1, 1))  # in a block
+UNUSED = torch.empty(0).numpy()  # for an argument that a loop does not read
 
 
 @contextmanager
@@ -79,13 +80,14 @@ class Convolved:
         pooled = _blank((count, maps, (height - rows + 1) // 2, (width - columns + 1) // 2))
         winners, survivors = (torch.empty_like(pooled, dtype=torch.uint8) for _ in range(2))
         with torch.no_grad():
-            weight = _moved(self.weight).permute(2, 0, 1).contiguous()
-            bias = torch.zeros(4 * maps) if self.bias is None else self.bias.repeat(4)
-            source = self.image
-            if channels > 1:  # PyTorch's own convolution is slow for grey images only
-                source = torch.convolution(source, self.weight, self.bias, (1, 1), (0, 0), (1, 1), False, (0, 0), 1)
-        loop = pooling(maps, (rows + 1, columns + 1) if channels == 1 else None)
-        loop(_array(source), weight.numpy(), bias.numpy(), *map(_array, (pooled, winners, survivors)))
+            if channels == 1:  # PyTorch's own convolution is slow for grey images, so the loop convolves those
+                loop, source = pooling(maps, (rows + 1, columns + 1)), self.image
+                weight = _moved(self.weight).permute(2, 0, 1).contiguous().numpy()
+                bias = (torch.zeros(maps) if self.bias is None else self.bias).repeat(4).numpy()
+            else:
+                loop, weight, bias = pooling(maps), UNUSED, UNUSED
+                source = torch.convolution(self.image, self.weight, self.bias, (1, 1), (0, 0), (1, 1), False, (0, 0), 1)
+        loop(_array(source), weight, bias, *map(_array, (pooled, winners, survivors)))
         result: Any = self.at(winners, pooled)
         result.convolved, result.survivors = self, survivors
         return result, lambda other: other.at(winners)

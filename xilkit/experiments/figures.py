@@ -49,6 +49,12 @@ def row_names(rows: pd.DataFrame) -> pd.Series:
     return rows["method"] + "\n" + rows["length"] if rows["length"].nunique() > 1 else rows["method"]
 
 
+def mean_curve(runs: pd.DataFrame) -> pd.Series:
+    """The test accuracy by step, as the mean over these runs."""
+    points = pd.DataFrame([point for curve in runs["curve"] for point in curve], columns=["step", "accuracy"])
+    return points.groupby("step")["accuracy"].mean()
+
+
 def _bars(axes: Axes, rows: pd.DataFrame, column: str, labels: Mapping[str, str], colours: Sequence[str]) -> None:
     """A group of bars for each method, with a bar for each value of `column` that has a label."""
     names = row_names(rows)
@@ -69,9 +75,7 @@ def _lines(axes: Axes, rows: pd.DataFrame, variable: str) -> None:
 
 def _curves(axes: Axes, runs: pd.DataFrame) -> None:
     for name, group in runs.groupby(row_names(runs), sort=False):
-        points = pd.DataFrame([point for curve in group["curve"] for point in curve], columns=["step", "accuracy"])
-        means = points.groupby("step")["accuracy"].mean()
         style = STYLES[group["method"].iloc[0]]
-        axes.plot(means, label=name, markersize=4, **style)
+        axes.plot(mean_curve(group), label=name, markersize=4, **style)
     axes.axvline(0, color="grey", linestyle=":")
     axes.set_xlabel("steps since feedback was switched on")
