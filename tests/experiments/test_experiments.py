@@ -186,7 +186,7 @@ def test_the_bundled_results_fit_todays_settings_and_make_a_report():
     for name in EXPERIMENTS.keys() - {"isic"}:
         assert bench(name, results=BUNDLED, progress=False).table["runs"].min() == (5 if name == "main" else 3)
     page = report(BUNDLED).read_text(encoding="utf-8")
-    assert page.count('src="data:image/png') == page.count("src=") == 7 and "href=" not in page
+    assert page.count('src="data:image/png') == page.count("src=") == 8 and "href=" not in page
 
 
 def wait_for(condition):

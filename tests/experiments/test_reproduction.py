@@ -1,6 +1,10 @@
+import literal
 import pandas as pd
+import pytest
 
+import xilkit as xk
 from xilkit.experiments import Outcome, published
+from xilkit.experiments.plans import base
 from xilkit.experiments.reproduction import cells
 
 
@@ -38,3 +42,30 @@ def test_each_published_score_has_its_standard_deviation():
     for dataset, methods in published.MAIN.items():
         for method, values in methods.items():
             assert len(published.MAIN_SD[dataset][method]) == len(values[1:5])
+
+
+@pytest.mark.parametrize(("method", "their_strength"), [("RRR", 100), ("RBR", 1e5)])
+def test_the_converted_strength_gives_the_authors_penalty_on_their_pixels_and_batch(method, their_strength):
+    settings, task = base("paper", "fashion_mnist", method, 1, None), xk.datasets.decoy_fashion_mnist()
+    model, strategy = settings.model(task), settings.strategy()
+    x, y, masks = task.train.x[:4], task.train.y[:4], task.train.shortcut[:4]
+    ours = settings.record["strategy"]["strength"] * strategy(model, x, y, wrong=masks)
+
+    unscaled, theirs = xk.models.paper_cnn(task, settings.seed), 0
+    for image, label, mask in zip(255 * x[:, None], y, masks, strict=True):
+        explanation = literal.gradient(unscaled, image, label)
+        if method == "RBR":  # their h belongs to the batch's mean loss
+            explanation = explanation * literal.influence(unscaled, image, label) / 256
+        theirs += 64 * their_strength * (mask * explanation).square().sum()  # 64 of each image make a batch
+    assert ours.item() == pytest.approx(theirs.item(), rel=1e-3)
+
+
+def test_the_legend_of_an_unfinished_sweep_names_each_bar_in_its_colour():
+    made = [("mnist", "correct"), ("fashion_mnist", "correct"), ("fashion_mnist", "arbitrary")]
+    run = {"method": "CDEP", "length": "50 epochs", "seed": 1, "status": "finished", "gain": 5.0}
+    runs = pd.DataFrame([run | {"dataset": dataset, "quality": quality} for dataset, quality in made])
+    figure = Outcome("robustness", "paper", runs).figure
+    (legend,) = figure.legends
+    assert [text.get_text() for text in legend.texts] == ["correct", "arbitrary"]
+    colours = [bar.get_facecolor() for bar in figure.axes[1].patches]
+    assert [patch.get_facecolor() for patch in legend.legend_handles] == colours and len(set(colours)) == 2

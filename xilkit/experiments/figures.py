@@ -41,7 +41,9 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
         tidy(axes)
     measure = {"robustness": "points gained over Vanilla", "isic": "recall of malignant lesions (%)"}
     panels[0].set_ylabel(measure.get(name, "test accuracy (%)"))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False, fontsize=9)
+    # In an unfinished sweep, one panel may show what another lacks.
+    legend = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    figure.legend(legend.values(), legend.keys(), loc="outside right center", frameon=False, fontsize=9)
     return figure
 
 
@@ -58,11 +60,12 @@ def mean_curve(runs: pd.DataFrame) -> pd.Series:
 def _bars(axes: Axes, rows: pd.DataFrame, column: str, labels: Mapping[str, str], colours: Sequence[str]) -> None:
     """A group of bars for each method, with a bar for each value of `column` that has a label."""
     names = row_names(rows)
-    groups, width = pd.Index(names.unique()), 0.8 / len(labels)
-    for number, (value, label) in enumerate(labels.items()):
-        some = rows[rows[column] == value]
-        places = groups.get_indexer(names[some.index]) + (number - (len(labels) - 1) / 2) * width
-        axes.bar(places, some["mean"], width, yerr=some["sd"].fillna(0), color=colours[number], label=label)
+    groups, colour_of = pd.Index(names.unique()), dict(zip(labels, colours, strict=False))
+    present = [value for value in labels if (rows[column] == value).any()]
+    for number, value in enumerate(present):
+        some, width = rows[rows[column] == value], 0.8 / len(present)
+        places = groups.get_indexer(names[some.index]) + (number - (len(present) - 1) / 2) * width
+        axes.bar(places, some["mean"], width, yerr=some["sd"].fillna(0), color=colour_of[value], label=labels[value])
     axes.set_xticks(range(len(groups)), groups, rotation=40, ha="right", fontsize=8)
 
 
