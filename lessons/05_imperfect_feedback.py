@@ -58,8 +58,8 @@ gain.round(1).to_frame()
 
 
 # %%
-def stored(name):
-    return xk.experiments.bench(name, datasets=["mnist"], results=xk.experiments.BUNDLED, progress=False)
+def stored(name, **options):
+    return xk.experiments.bench(name, datasets=["mnist"], results=xk.experiments.BUNDLED, progress=False, **options)
 
 
 def means(outcome, variable):
@@ -130,14 +130,32 @@ both.round(1)
 # of its gains is near 17.8.
 #
 # So the sigmoid explains why the masks need not matter, but on this network it does not reproduce the gain. The
-# missing piece may be the network. The paper's reads the digits after one epoch and takes dozens to learn the square,
-# so there, anything that holds learning back looks like a cure. `lesson_cnn` learns the square at once. And the sigmoid does
-# hold the paper's network back. Its first gradients are huge, Adam remembers them, and all later steps are small, with correct
-# masks and with arbitrary ones (`docs/benchmarks.md`). Whether that makes 17.8 points is a guess. This command would test it:
+# missing piece may be the network. `lesson_cnn` learns the square at once. The paper's reads the digits after one epoch,
+# and takes dozens to learn the square.
 #
-# ```sh
-# xilkit bench robustness --preset paper --datasets mnist --methods CDEP --qualities arbitrary --seeds 1
-# ```
+# **Stored: the third again,** on the paper's network, with its λ and its 50 epochs (one seed).
+# **Predict:** the sigmoid form holds back all learning. What will that do to the test accuracy here?
+
+# %%
+in_full = stored("robustness", preset="paper", methods=["CDEP"], qualities=["correct", "arbitrary"], seeds=1)
+runs = in_full.runs.set_index(["method", "quality"])
+shown = {
+    "Vanilla": ("Vanilla", "correct"),
+    "CDEP, correct masks": ("CDEP", "correct"),
+    "CDEP, arbitrary masks": ("CDEP", "arbitrary"),
+}
+curves = {name: [accuracy for _, accuracy in runs.loc[row, "curve"]] for name, row in shown.items()}
+curves = pd.DataFrame(curves, index=pd.RangeIndex(1, 51, name="epoch"))
+print(f"Gain from arbitrary masks: {runs.loc[('CDEP', 'arbitrary'), 'gain']:.1f} points")
+assert abs(runs.loc[("CDEP", "arbitrary"), "gain"] - 17.8) < 2 and curves.loc[1, "Vanilla"] > curves.loc[50].max()
+xk.plots.lines(curves, "test accuracy (%)")
+
+# %% [markdown]
+# Here the third holds: the gain is within two points of the paper's. But look at Vanilla's first epoch. It is already better than
+# either CDEP run after fifty! On this network, anything that holds learning back looks like a cure.
+#
+# What holds it back is the optimiser, Adam, which divides each step by the size of the gradients that it remembers. The sigmoid's
+# first gradients are huge, so all later steps are small. `docs/benchmarks.md` has the experiment that shows it.
 
 # %% [markdown]
 # ## Q3: do they work with few masks?
