@@ -48,7 +48,7 @@ def test_what_reproduces_is_drawn_from_sixteen_stored_runs_of_fifty_epochs():
     outcome = script["main_table"](xk.experiments.BUNDLED)
     assert list(outcome.runs["status"]) == ["finished"] * 16 and set(outcome.runs["curve"].map(len)) == {50}
     page = (ROOT / "docs" / "reproduction.md").read_text(encoding="utf-8")
-    assert [table for table in script["tables"](xk.experiments.BUNDLED) if table not in page] == []
+    assert [table for table in script["tables"](outcome, xk.experiments.BUNDLED) if table not in page] == []
     with Image.open(script["FIGURE"]) as figure:
         assert figure.info["Source"] == script["fingerprint"](outcome)
 
