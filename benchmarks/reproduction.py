@@ -17,6 +17,7 @@ from xilkit.experiments.plans import METHODS, SEEDS, base
 from xilkit.experiments.settings import DATASETS
 from xilkit.experiments.store import Store
 from xilkit.experiments.sweep import sweep
+from xilkit.revise.rrr import BATCH, WHITE
 
 FIGURE = Path(__file__).resolve().parents[1] / "docs" / "reproduction.png"
 SCORES = ("train_accuracy", "test_accuracy", "flip_rate")
@@ -43,7 +44,7 @@ STILL_FAR = [
     ("1e6, the paper's", with_seeds(3, "fashion_mnist", "CDEP")),
     ("2e6, the script's", with_seeds(3, "fashion_mnist", "CDEP", strength=2e6)),
     ("1e5, the paper's", with_seeds(2, "fashion_mnist", "RBR")),
-    ("1e6, the script's", with_seeds(2, "fashion_mnist", "RBR", strength=1e6 / 256 / 255**4, clip=None)),
+    ("1e6, the script's", with_seeds(2, "fashion_mnist", "RBR", strength=1e6 / BATCH / WHITE**4, clip=None)),
 ]
 
 

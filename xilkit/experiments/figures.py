@@ -41,10 +41,14 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
         tidy(axes)
     measure = {"robustness": "points gained over Vanilla", "isic": "recall of malignant lesions (%)"}
     panels[0].set_ylabel(measure.get(name, "test accuracy (%)"))
-    # In an unfinished sweep, one panel may show what another lacks.
-    legend = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    figure.legend(legend.values(), legend.keys(), loc="outside right center", frameon=False, fontsize=9)
+    figure.legend(*legend_entries(panels), loc="outside right center", frameon=False, fontsize=9)
     return figure
+
+
+def legend_entries(panels: Sequence[Axes]) -> tuple[list[Any], list[str]]:
+    """Handles and labels, each label once. In an unfinished sweep, one panel may show what another lacks."""
+    found = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    return list(found.values()), list(found)
 
 
 def row_names(rows: pd.DataFrame) -> pd.Series:

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from xilkit.experiments import published
-from xilkit.experiments.figures import STYLES, mean_curve, row_names
+from xilkit.experiments.figures import STYLES, legend_entries, mean_curve, row_names
 from xilkit.plots.figures import Plot, tidy
 from xilkit.plots.pictures import BLUE, VERMILION
 
@@ -48,8 +48,7 @@ def draw(title: str, table: pd.DataFrame, runs: pd.DataFrame, datasets: Mapping[
         borderaxespad=0,
     )
     bottom.suptitle("After each epoch", x=0.01, ha="left", fontweight="bold", fontsize=11)
-    lines = {line.get_label(): line for axes in bottom.axes for line in axes.lines}
-    bottom.legend(handles=list(lines.values()), loc="outside lower center", ncols=8, frameon=False, fontsize=9)
+    bottom.legend(*legend_entries(bottom.axes), loc="outside lower center", ncols=8, frameon=False, fontsize=9)
     return figure
 
 
