@@ -156,6 +156,8 @@ xk.plots.lines(curves, "test accuracy (%)")
 #
 # What holds it back is the optimiser, Adam, which divides each step by the size of the gradients that it remembers. The sigmoid's
 # first gradients are huge, so all later steps are small. `docs/benchmarks.md` has the experiment that shows it.
+# One thing does not fit. Empty masks should then help as much, but in the paper they gain only 3.5 points. We have not run those
+# on this network.
 
 # %% [markdown]
 # ## Q3: do they work with few masks?
