@@ -3,9 +3,9 @@
 import pytest
 
 import xilkit as xk
+from xilkit.experiments.authors import FORMS
 from xilkit.experiments.plans import base
 from xilkit.experiments.route import fastest_route, uses_numba
-from xilkit.experiments.settings import AUTHORS
 from xilkit.revise.catalogue import PUBLISHED, STRATEGIES
 
 
@@ -15,8 +15,7 @@ def gradients(method, sparse):
     taught = ()
     if method != "Vanilla":
         # An automatic λ, so that the penalty's gradient counts at least as much as the cross-entropy's.
-        options = {name: value for name, value in AUTHORS.get(method, {}).items() if name not in ("strength", "clip")}
-        taught = xk.obtain.oracle(task, range(8)), STRATEGIES[method](**options)
+        taught = xk.obtain.oracle(task, range(8)), STRATEGIES[method](**FORMS.get(method, {}))
     preset = xk.Preset(batch_size=16, annotated=8, steps=1)
     trainer = xk.Trainer(settings.model(task), task, *taught, preset=preset, device="cpu")
     assert uses_numba(settings, trainer.device) == sparse

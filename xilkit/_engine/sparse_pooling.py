@@ -26,16 +26,19 @@ UNUSED = torch.empty(0).numpy()  # for an argument that a loop does not read
 
 
 @contextmanager
-def sparse_pooling(model: Classifier) -> Iterator[None]:
+def sparse_pooling(model: Classifier, relu_first: bool) -> Iterator[None]:
     """Within the block, `model` takes this route. It must be a float32 `paper_cnn` on the CPU.
 
     No convolution then has an output to look at, so GradCAM has to use `weighted_maps`.
+    With `relu_first`, a block with nothing above 0 is a tie, as it would be after a ReLU, and its first place wins.
     """
     cam_layer, model.cam_layer = model.cam_layer, None
     weights = {layer.weight for layer in model.module.modules() if isinstance(layer, nn.Conv2d)}
 
     def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Any:
-        return Convolved(input, weight, bias) if weight in weights else F.conv2d(input, weight, bias, *options)
+        return (
+            Convolved(input, weight, bias, relu_first) if weight in weights else F.conv2d(input, weight, bias, *options)
+        )
 
     token = kernels.preferred.set({F.conv2d: conv2d, F.relu: _relu})
     torch.set_flush_denormal(True)  # Adam's means for dead units sink below 1e-38, where arithmetic is very slow
@@ -72,6 +75,7 @@ class Convolved:
     image: Tensor
     weight: Tensor
     bias: Tensor | None
+    relu_first: bool
 
     def pool(self) -> tuple[Tensor, Callable[[Any], Tensor]]:
         """As `kernels.max_pool_winners`: (N, O, h, w), and a function that picks the same places from another."""
@@ -88,7 +92,8 @@ class Convolved:
                 loop, weight, bias = pooling(maps), UNUSED, UNUSED
                 source = torch.convolution(self.image, self.weight, self.bias, (1, 1), (0, 0), (1, 1), False, (0, 0), 1)
         loop(_array(source), weight, bias, *map(_array, (pooled, winners, survivors)))
-        result: Any = self.at(winners, pooled)
+        winners = winners * (pooled > 0) if self.relu_first else winners
+        result: Any = self.at(winners, None if self.relu_first else pooled)
         result.convolved, result.survivors = self, survivors
         return result, lambda other: other.at(winners)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from xilkit._util.checks import one_of, whole_number
 from xilkit._util.files import PathLike, bundled
 from xilkit.experiments.outcome import Outcome
-from xilkit.experiments.plans import EXPERIMENTS, QUALITIES, SEEDS, SIGMOID, all_methods, base
+from xilkit.experiments.plans import EXPERIMENTS, QUALITIES, SEEDS, SIGMOID, base
 from xilkit.experiments.settings import ISIC, Settings, lesions
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.sweep import sweep
@@ -62,7 +62,7 @@ def bench(
         name,
         preset,
         _chosen("data set", datasets, experiment.datasets),
-        _chosen("method", experiment.methods if methods is None else methods, all_methods(name, preset)),
+        _chosen("method", methods, experiment.methods),
         [whole_number("A seed", seed) for seed in dict.fromkeys(seeds)],
         [None if length is None else whole_number("length", length, 1)],
     )
@@ -96,7 +96,7 @@ def stored(results: PathLike = "xilkit-results") -> list[Outcome]:
         lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
         plans = {}
         for name, experiment in EXPERIMENTS.items():
-            plan = _plan(name, preset, list(experiment.datasets), all_methods(name, preset), seeds, lengths)
+            plan = _plan(name, preset, list(experiment.datasets), list(experiment.methods), seeds, lengths)
             plans[name] = _about(plan, images or None, None)
         read = {entry.settings: store.read(entry.settings) for plan in plans.values() for entry in plan}
         made = {settings: result for settings, result in read.items() if result}

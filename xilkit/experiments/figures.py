@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from xilkit.experiments.plans import EARLIER_FORMS, METHODS, QUALITIES, SIGMOID
+from xilkit.experiments.plans import METHODS, QUALITIES, SIGMOID
 from xilkit.plots.figures import Plot, tidy
 from xilkit.plots.pictures import PALETTE
 
@@ -15,7 +15,6 @@ STYLES: dict[str, dict[str, Any]] = {
     method: {"color": colour, "marker": marker}
     for method, colour, marker in zip([*METHODS[1:], SIGMOID], ["black", *PALETTE], "xos^Dv<P>", strict=True)
 }
-STYLES |= {form: STYLES[method] | {"linestyle": ":"} for form, (method, _) in EARLIER_FORMS.items()}
 
 
 def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, datasets: Mapping[str, str]) -> Plot:

@@ -4,18 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from xilkit.experiments.settings import AUTHORS, BASELINES, DATASETS, ISIC, Settings
+from xilkit.experiments import authors
+from xilkit.experiments.settings import BASELINES, DATASETS, ISIC, Settings
 from xilkit.revise.catalogue import PUBLISHED
 
 METHODS = (*BASELINES, *PUBLISHED, "Transplant")
 SIGMOID = "CDEP (sigmoid)"  # the authors' form, as a method of its own
-WEAK_RRRG = "RRR-G (weak)"
-# Results that were stored while the paper's preset had these two in another form are found under these names.
-EARLIER_FORMS: dict[str, tuple[str, dict[str, Any]]] = {
-    WEAK_RRRG: ("RRR-G", AUTHORS["RRR-G"] | {"strength": 1.0}),
-    "HINT (shrunk mask)": ("HINT", AUTHORS["HINT"] | {"nearest": False}),
-}
-FORMS = {SIGMOID: ("CDEP", AUTHORS["CDEP"]), **EARLIER_FORMS}  # name: the strategy, and its options
 CONTROL = "No feedback"  # as many further steps as a revision has
 STICKERS = 10
 QUALITIES = ("correct", "incomplete", "arbitrary", "empty")
@@ -43,17 +37,11 @@ class Experiment:
 
 def base(preset: str, dataset: str, method: str, seed: int, length: int | None) -> Settings:
     """The paper's preset has each method in its authors' form, since the published λ belongs to that."""
-    options = AUTHORS.get(method, {}) if preset == "paper" and dataset != ISIC else {}  # it gives no λ for ISIC
-    method, options = FORMS.get(method, (method, options))
+    options = authors.FORMS["CDEP"] if method == SIGMOID else {}
+    method = "CDEP" if method == SIGMOID else method
+    if preset == "paper" and dataset != ISIC:  # it gives no λ for ISIC
+        options = authors.options(dataset, method)
     return Settings(preset, dataset, method, seed, tuple(options.items()), length=length)
-
-
-def all_methods(name: str, preset: str) -> list[str]:
-    """An experiment's own methods, and the earlier forms that it makes only when they are named."""
-    earlier = list(EARLIER_FORMS) if preset == "paper" and name != ISIC else []
-    if name == "strength":  # where λ varies, the weak RRR-G is RRR-G
-        earlier = [form for form in earlier if form != WEAK_RRRG]
-    return [*EXPERIMENTS[name].methods, *earlier]
 
 
 def _main(run: Settings) -> Runs:

@@ -10,14 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit._engine import kernels
-from xilkit.experiments.settings import ISIC, Settings
+from xilkit.experiments.settings import Settings
 from xilkit.explain import Trace, explainer
 from xilkit.revise.gradcam_losses import OnGradCAM
 from xilkit.training import Trainer
 
 
 def uses_numba(settings: Settings, device: torch.device) -> bool:
-    is_paper_cnn = settings.preset == "paper" and settings.dataset != ISIC
+    is_paper_cnn = settings.follows_the_script
     return is_paper_cnn and device.type == "cpu" and kernels.enabled() and find_spec("numba") is not None
 
 
@@ -27,17 +27,22 @@ def fastest_route(settings: Settings, trainer: Trainer) -> Iterator[None]:
         if uses_numba(settings, trainer.device):
             from xilkit._engine.sparse_pooling import sparse_pooling
 
-            route.enter_context(sparse_pooling(trainer.model))
+            network = trainer.model.module
+            route.callback(setattr, network, "_modules", network._modules)
+            pooling_first = ["scale", "conv1", "pool1", "relu1", "conv2", "pool2", "relu2"]
+            network._modules = {name: network._modules[name] for name in pooling_first} | network._modules
+            route.enter_context(sparse_pooling(trainer.model, relu_first=settings.method == "CDEP"))
             for strength in trainer.objective.strengths:
                 if isinstance(strength.term, OnGradCAM):
                     route.callback(setattr, strength.term, "explainer", strength.term.explainer)
-                    nearest = strength.term.explainer.options.get("nearest", False)
-                    strength.term.explainer = _authors_gradcam.using(nearest=nearest)
+                    options = strength.term.explainer.options
+                    options = {name: options.get(name, False) for name in ("nearest", "predicted")}
+                    strength.term.explainer = _authors_gradcam.using(**options)
         yield
 
 
 @explainer(name="GradCAM")
-def _authors_gradcam(trace: Trace[Tensor], nearest: bool) -> Tensor:
+def _authors_gradcam(trace: Trace[Tensor], nearest: bool, predicted: bool) -> Tensor:
     """`gradcam(signed=True, constant_weights=True)` of `paper_cnn`, which is the form that its preset has."""
     seen = []
     network: Any = trace.model.module
@@ -45,7 +50,8 @@ def _authors_gradcam(trace: Trace[Tensor], nearest: bool) -> Tensor:
         trace.run()
     ((pooled, active),) = seen
     # ∂z/∂A is ∂z/∂active at the winners above 0, and 0 everywhere else. Four places make one block.
-    (slopes,) = torch.autograd.grad(trace.score.sum(), active, retain_graph=True)
+    score = trace.logits.amax(dim=1) if predicted else trace.score
+    (slopes,) = torch.autograd.grad(score.sum(), active, retain_graph=True)
     alpha = (slopes * (active > 0)).mean(dim=(2, 3)) / 4
     cam = pooled.convolved.weighted_maps(alpha)
     cam = cam - cam.amin(dim=(2, 3), keepdim=True)

@@ -8,11 +8,11 @@ from typing import Any
 
 from xilkit import datasets, models, obtain
 from xilkit.defaults import PHOTOGRAPHS, SMALL_IMAGES, Defaults
+from xilkit.experiments import authors
 from xilkit.obtain import Feedback
 from xilkit.revise import CE, Strategy
 from xilkit.revise.catalogue import STRATEGIES
 from xilkit.revise.loss import Loss, LossStrategy
-from xilkit.revise.rrr import BATCH, WHITE
 from xilkit.select import random
 from xilkit.task import Task
 from xilkit.training.presets import Preset, as_preset
@@ -25,14 +25,6 @@ BASELINES = ("No decoy", "Vanilla")
 ISIC = "isic"
 # Left out of a record while they are not in use, so that results stay valid when such a setting is added.
 OPTIONAL = ("class_weights", "momentum", "images", "muon", "decay_share", "first_layer", "copies", "strength")
-# The forms in which Friedrich et al.'s code has these methods, where those differ from the defaults.
-AUTHORS: dict[str, dict[str, Any]] = {
-    "RRR-G": {"signed": True, "constant_weights": True},
-    "HINT": {"signed": True, "constant_weights": True, "nearest": True},
-    "RBR": {"clip": 1.0, "strength": 1e5 / BATCH / WHITE**4},  # on their pixels, nothing cancels in h
-    "CDEP": {"sigmoid": True, "relu": "own"},
-    "CE": {"fill": "noise", "copies": 1},
-}
 
 
 @dataclass(frozen=True)
@@ -61,6 +53,10 @@ class Settings:
     @property
     def defaults(self) -> Defaults:
         return PHOTOGRAPHS if self.dataset == ISIC else SMALL_IMAGES
+
+    @property
+    def follows_the_script(self) -> bool:
+        return self.preset == "paper" and self.dataset != ISIC
 
     @property
     def training(self) -> Preset:
@@ -92,6 +88,8 @@ class Settings:
             fixed = strategy.fixed_strength(self.training, f"decoy_{self.dataset}")
             balance = strategy.balance_on(self.defaults)
             details |= {"balance": balance} if fixed is None else {"strength": fixed}
+        if self.follows_the_script:
+            details |= dict(self.options) | authors.CONDITIONS.get(self.method, {})
         given = {key: value for key, value in asdict(self).items() if key not in ("options", "length", "folder")}
         return _in_use(given) | {"strategy": details, "training": _in_use(asdict(self.training)), "recipe": RECIPE}
 
@@ -109,7 +107,7 @@ class Settings:
         if self.dataset == ISIC:
             return (models.vgg16 if self.preset == "paper" else models.resnet18)(task, self.seed)
         if self.preset == "paper":
-            return models.paper_cnn(task, self.seed, white=WHITE)
+            return authors.network(task, self.method, self.seed)
         return models.lesson_cnn(task, self.seed)
 
     def strategy(self) -> Strategy | None:
@@ -120,6 +118,7 @@ class Settings:
             return Feedback(task)
         others = set(range(len(task.train))) - set(task.with_stickers) if self.dataset == ISIC else ()
         indices = None if self.masks is None else random(None, task, self.masks, others, self.seed)
+        task = authors.as_taught(task, self.method) if self.follows_the_script else task
         return obtain.oracle(task, indices, quality=self.quality)
 
 

@@ -17,7 +17,8 @@ from xilkit._util.stored import Newer, StoredFile, Unreadable
 from xilkit.experiments.settings import Settings
 
 Result = dict[str, Any]
-WR_RULE = 2  # by rule 1, blank maps counted in wr's threshold, and the paper's preset lacked the authors' form
+# By rule 1, blank maps counted in wr's threshold. Before rule 3, the paper's preset did not take wr as its authors do.
+WR_RULE = 3
 
 
 class ResultFile(StoredFile):
@@ -110,12 +111,13 @@ def _parse(content: bytes, name: PathLike) -> Result | None:
 
 def _with_todays_wr(result: Result) -> Result:
     """Scores that today's rule would change move to `outdated`. No table shows them, and a sweep makes them again."""
-    if result.get("wr_rule", 1) == WR_RULE:
+    rule = result.get("wr_rule", 1)
+    if rule == WR_RULE:
         return result
     scores, outdated = dict(result.get("scores", {})), {}
     for name in list(scores):
         score, _, explainer = name.partition("_")
-        differs = result["settings"].get("preset") == "paper" or scores.get(f"left_out_{explainer}")
+        differs = result["settings"].get("preset") == "paper" or (rule == 1 and scores.get(f"left_out_{explainer}"))
         if score in ("wr", "chance") and differs:
             outdated[name] = scores.pop(name)
     return result | {"scores": scores, "outdated": outdated} if outdated else result

@@ -18,10 +18,11 @@ from xilkit import metrics
 from xilkit._engine.placing import placed
 from xilkit._util.devices import one_thread, pick_device
 from xilkit._util.work import drain
+from xilkit.experiments import authors
 from xilkit.experiments.route import fastest_route, uses_numba
 from xilkit.experiments.settings import ISIC, Settings
 from xilkit.experiments.store import WR_RULE, Result, Store
-from xilkit.explain import gradcam, input_gradient, lime, named
+from xilkit.explain import named
 from xilkit.metrics.scores import explained, map_scores, prediction_scores
 from xilkit.revise.strategy import usable
 from xilkit.task import Task
@@ -29,7 +30,6 @@ from xilkit.training import Run, Trainer
 
 CHECKPOINT = ".checkpoint.npz"
 CHECKPOINT_SECONDS = 5  # at an epoch's end, if the last one is at least this old
-PAPER_IMAGES = 500  # for wr
 
 
 @one_thread()  # the order of sums, and so the result, would depend on the number of threads
@@ -135,13 +135,12 @@ def _scores(settings: Settings, run: Run, explain: bool) -> dict[str, float]:
     """With the paper's preset, wr is in the authors' form."""
     task, paper = _task(settings), settings.preset == "paper"
     model = placed(run, task.test.x)
-    explainers = named(*task.defaults.explainers)
-    if paper:
-        explainers = [input_gradient, gradcam.using(nearest=True), lime.using(segments="quickshift")]
+    explainers = dict.fromkeys(named(*task.defaults.explainers), task.defaults.explained)
+    if settings.follows_the_script:
+        explainers = authors.EXPLAINERS
     scores = drain(prediction_scores(model, task, task.test))
-    sample = explained(task, task.test, PAPER_IMAGES if paper else None)
-    for each in explainers if explain and settings.method != "No decoy" else ():
-        scores |= drain(map_scores(model, sample, each, from_minimum=paper))[0]
+    for each, images in explainers.items() if explain and settings.method != "No decoy" else ():
+        scores |= drain(map_scores(model, explained(task, task.test, images), each, from_minimum=paper))[0]
     if explain:  # like wr, only the main table shows it, and it takes time
         scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):

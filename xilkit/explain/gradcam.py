@@ -15,6 +15,7 @@ def gradcam(
     signed: bool = False,
     nearest: bool = False,
     layout: str | None = None,
+    predicted: bool = False,
 ) -> Tensor:
     """C = ReLU(Σ α A), (N, 1, h, w). Each A is a feature map, and its α the spatial mean of ∂z_y/∂A.
 
@@ -24,16 +25,18 @@ def gradcam(
     constant_weights: no gradient flows through α in training, as in the code of Friedrich et al.
     signed:           shift the minimum to 0 in place of the ReLU, as in that code
     nearest:          enlarge the map in blocks, as that code does for wr; ours are enlarged smoothly
+    predicted:        explain the predicted class even where the true one is given, as that code does for RRR-G
 
     Source: Selvaraju et al. (2017). Lesson 02.
     """
     features = trace.features(layer, layout)
+    score = trace.logits.amax(dim=1) if predicted else trace.score
     if features is None:
         # With no convolution, each pixel has weights of its own: it is a 1×1 feature map, with nothing to average.
         features = trace.x
-        alpha = trace.gradient(trace.score)
+        alpha = trace.gradient(score)
     else:
-        alpha = trace.gradient(trace.score, features).mean(dim=(2, 3), keepdim=True)
+        alpha = trace.gradient(score, features).mean(dim=(2, 3), keepdim=True)
     if constant_weights:
         alpha = alpha.detach()
     cam = (alpha * features).sum(dim=1, keepdim=True)

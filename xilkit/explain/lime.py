@@ -35,13 +35,13 @@ def lime(trace: Trace[Tensor], segments: Any = "auto", samples: int = 500, hide:
     for image, y in zip(trace.x.detach(), trace.y, strict=True):
         segment_of = segment(image, segments)  # (H, W)
         shown, regression = _ridge_regression(int(segment_of.max()) + 1, samples, seed)
-        shown = shown.to(image.device)
+        shown, places = shown.to(image.device).unique(dim=0, return_inverse=True)  # with few segments, samples repeat
         probabilities = []
         with torch.no_grad():
-            for rows in batches(image.expand(samples, -1, -1, -1)):
+            for rows in batches(image.expand(len(shown), -1, -1, -1)):
                 visible = shown[rows].index_select(1, segment_of.flatten()).view(-1, 1, *segment_of.shape)
                 probabilities.append(trace.model(hide + visible * (image - hide)).softmax(dim=1)[:, y])
-        p = torch.cat(probabilities).cpu().double()
+        p = torch.cat(probabilities)[places].cpu().double()
         weights = regression @ (p - p[0])  # the intercept absorbs p[0], and a constant model gets exact zeros
         maps.append(weights.to(image.dtype).to(image.device)[segment_of])
     return torch.stack(maps)

@@ -85,7 +85,7 @@ def map_scores(
         scores = yield from _sentence_scores(model, sample.x, sample, maps)
     elif sample.shortcut is not None and sample.shortcut[:].any():
         score = wr(maps, sample.shortcut[:], from_minimum=from_minimum)
-        scores = {name: float(getattr(score, name)) for name in ("wr", "chance", "left_out", "mass")}
+        scores = {name: float(getattr(score, name)) for name in ("wr", "chance", "left_out", "mass", "error")}
     return {f"{name}_{explainer.name}": value for name, value in scores.items()}, maps
 
 

@@ -18,6 +18,7 @@ class WrongReason:
     chance:   the share of all pixels above the threshold: what a mask in a random place would score
     left_out: the number of maps with no positive value, which wr skips
     mass:     the share of absolute attribution inside the mask; unlike wr, it sees negative values
+    error:    the standard error of wr, over the images
     """
 
     wr: float
@@ -25,6 +26,7 @@ class WrongReason:
     left_out: int
     mass: float
     maps: int
+    error: float
 
     def __float__(self) -> float:
         return self.wr
@@ -59,12 +61,14 @@ def wr(maps: Any, masks: Any, *, from_minimum: bool = False) -> WrongReason:
     if not len(rows):
         raise ValueError("wr needs masks, but all of these are empty.")
     in_mask, anywhere, mass, blank = rows.T
+    counted = in_mask[blank == 0]
     return WrongReason(
-        wr=percent(in_mask[blank == 0]),
+        wr=percent(counted),
         chance=percent(anywhere[blank == 0]),
         left_out=int(blank.sum()),
         mass=percent(mass[~mass.isnan()]),
         maps=len(rows),
+        error=100 * counted.std().item() / math.sqrt(len(counted)) if len(counted) > 1 else math.nan,
     )
 
 

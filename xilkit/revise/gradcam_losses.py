@@ -1,7 +1,10 @@
 """RRR-G, HINT and Energy: three penalties on GradCAM's map C, scaled to Ĉ = C / (max C + ε)."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit.explain import gradcam
@@ -50,6 +53,8 @@ class OnGradCAM(Loss):
         signed: bool = False,
         layout: str | None = None,
         nearest: bool = False,
+        predicted: bool = False,
+        bilinear: bool = False,
         **options: Any,
     ) -> None:
         if not isinstance(layer, str | None):
@@ -59,12 +64,16 @@ class OnGradCAM(Loss):
             cam = cam.using(layout=layout)
         if nearest:  # the map is enlarged, so the mask is not shrunk
             cam = cam.using(nearest=True)
-        super().__init__(cam, self.penalty, strength, name=self.name, **options)
+        if predicted:
+            cam = cam.using(predicted=True)
+        penalty = replace(self.penalty, shrink=partial(F.interpolate, mode="bilinear")) if bilinear else self.penalty
+        super().__init__(cam, penalty, strength, name=self.name, **options)
 
 
 class RRRG(OnGradCAM):
     """RRR on GradCAM: P = Σ (M Ĉ)², with the "ignore this" mask M shrunk to the size of the map.
 
+    bilinear: shrink M by interpolation, as the code of Friedrich et al. does. That can lose marked pixels.
     `strength`, `balance` and `clip` set λ. The other arguments go to `xk.explain.gradcam`.
 
     Source: Schramowski et al. (2020). Lesson 03.

@@ -21,6 +21,7 @@ class Penalty:
     function: Callable[[Tensor, Tensor], Tensor]
     name: str
     mask: str  # "wrong" for a penalty proper, "right" for a reward
+    shrink: Callable[[Tensor, Any], Tensor] = F.adaptive_max_pool2d  # fits a mask to a small map, and loses no pixel
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "__doc__", self.function.__doc__)
@@ -35,7 +36,7 @@ class Penalty:
             )
         mask = mask.to(maps.dtype)
         if mask.shape[2:] != maps.shape[2:]:
-            mask = shrink(mask, maps.shape[2], maps.shape[3])
+            mask = self.shrink(mask, maps.shape[2:])
         values = self.function(maps, mask)
         if not isinstance(values, Tensor) or values.shape != (len(maps),):
             got = tuple(values.shape) if isinstance(values, Tensor) else type(values).__name__
@@ -62,8 +63,3 @@ def penalty(function: Any = None, *, mask: str = "wrong", name: str | None = Non
     if not callable(function):
         raise TypeError(f"A penalty is a function of maps and masks, such as xk.revise.squared, not {function!r}.")
     return Penalty(function, name or getattr(function, "__name__", "penalty"), one_of("mask", mask, KINDS))
-
-
-def shrink(mask: Tensor, height: int, width: int) -> Tensor:
-    """By max-pooling, so that no marked pixel is lost."""
-    return F.adaptive_max_pool2d(mask, (height, width))
