@@ -10,7 +10,6 @@ import torch
 
 import xilkit as xk
 from xilkit.experiments.plans import base
-from xilkit.experiments.route import fastest_route
 
 
 def first_steps(settings, task):
@@ -41,8 +40,7 @@ def after():
         plain = xk.Trainer(first.finish().model, task, seed=1, preset="paper")
         if adam == "remembers":
             plain.optimizer.load_state_dict(first.optimizer.state_dict())
-        with fastest_route(settings, plain):
-            list(plain)
+        list(plain)
         run = plain.finish()
         train, test = (xk.metrics.accuracy(run, split) for split in (task.train, task.test))
         print(f"Adam {adam:14} train accuracy {train:.1f}, test accuracy {test:.1f}", flush=True)

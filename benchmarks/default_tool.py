@@ -61,7 +61,7 @@ def one_seed(lesson, seed):
         lab.add(feedback)
         run = lab.train()
     control = xk.train(plain, task, preset=run.preset, seed=seed)
-    if task.kind == "text":
+    if task.kind.is_text:
         behaviour = "flip rate {:.0f} against {:.0f}".format(*(xk.metrics.flip_rate(m, task) for m in (run, control)))
     else:
         pasted = [xk.metrics.paste_test(model, task, held_out) for model in (run, control)]

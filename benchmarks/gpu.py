@@ -4,10 +4,9 @@ import sys
 from dataclasses import replace
 
 import torch
-from speed import paper_step, plain_step, race
+from speed import STRATEGIES, paper_step, plain_step, race
 
 import xilkit as xk
-from xilkit.revise.catalogue import STRATEGIES
 
 
 def hundred(step):

@@ -48,7 +48,9 @@ def row(name, strategy, wide=False, network=xk.models.lesson_cnn):
     scores = []
     for seed in range(3):
         task, feedback = masks(seed, wide)
-        run = xk.train(network(task, seed), task, feedback if strategy else None, strategy, steps=300, seed=seed)
+        run = xk.train(
+            network(task, seed), task, feedback if strategy else None, strategy, steps=300, preset="lesson", seed=seed
+        )
         blank = (xk.explain.gradcam(run, task.val.x[:200]).flatten(1).amax(dim=1) == 0).float().mean().item()
         scores.append([xk.metrics.accuracy(run, task.val), xk.metrics.flip_rate(run, task, task.val), 100 * blank])
     scores = pd.DataFrame(scores)

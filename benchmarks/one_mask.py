@@ -1,11 +1,10 @@
 """The quick repairs of the bundled fooled models: `python benchmarks/one_mask.py [one|twenty] [val]`.
 
 Test accuracy (with `val`, validation accuracy) as mean ± sd over seeds 0 to 4. Each seed has its own squares and its
-own random images to mask. A cost is a ratio of two whole calls of `xk.train`, one after the other on one thread.
+own random images to mask.
 """
 
 import sys
-import time
 
 import pandas as pd
 import torch
@@ -18,11 +17,10 @@ DATA = {"MNIST": xk.datasets.decoy_mnist, "Fashion": xk.datasets.decoy_fashion_m
 SPLIT = "val" if "val" in sys.argv else "test"
 
 
-def trained(task, feedback, strategy, preset, seed, split):
+def trained(task, feedback, strategy, seed, split):
     model = xk.models.fooled(task)
-    started = time.perf_counter()
-    run = xk.train(model, task, feedback, strategy, preset=preset, seed=seed, device="cpu")
-    return time.perf_counter() - started, xk.metrics.accuracy(run, getattr(task, split))
+    run = xk.train(model, task, feedback, strategy, seed=seed, device="cpu")
+    return xk.metrics.accuracy(run, getattr(task, split))
 
 
 def masks(task, seed):
@@ -38,17 +36,13 @@ def masks(task, seed):
 
 def one(seed, split):
     torch.set_num_threads(1)
-    results, unit = {}, None
+    results = {}
     for data, load in DATA.items():
         task = load(seed)
         results["The fooled model", data] = xk.metrics.accuracy(xk.models.fooled(task), getattr(task, split))
-        if unit is None:
-            trained(task, masks(task, seed)["one mask"], Refit(), "quick", seed, split)  # PyTorch's own imports
-            unit, _ = trained(task, masks(task, seed)["one mask"], Transplant(), "lesson", seed, split)
-        for name, strategy in {"Refit": Refit(), "Transplant, varied, quick": Transplant(vary=True)}.items():
+        for name, strategy in {"Refit": Refit(), "Transplant": Transplant()}.items():
             for kind, feedback in masks(task, seed).items():
-                seconds, results[f"{name}: {kind}", data] = trained(task, feedback, strategy, "quick", seed, split)
-                results.setdefault((f"{name}: {kind}", "cost"), seconds / unit)
+                results[f"{name}: {kind}", data] = trained(task, feedback, strategy, seed, split)
     return results
 
 
@@ -57,9 +51,7 @@ def twenty(seed, split):
     task, results = xk.datasets.decoy_mnist(seed), {}
     feedback = xk.obtain.oracle(task, xk.select.random(None, task, 20, seed=seed))
     for strategy in (RRR(), CDEP(), CE(), RBR()):
-        unit, results[strategy.name, "lesson"] = trained(task, feedback, strategy, "lesson", seed, split)
-        seconds, results[strategy.name, "quick"] = trained(task, feedback, strategy, "quick", seed, split)
-        results[strategy.name, "cost"] = seconds / unit
+        results[strategy.name, "MNIST"] = trained(task, feedback, strategy, seed, split)
     return results
 
 

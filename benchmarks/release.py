@@ -1,25 +1,22 @@
-"""Today's code against a release: `python benchmarks/release.py cae0c0c [scores|steps]`.
+"""Today's code against a release: `python benchmarks/release.py COMMIT [digits|leaves|lesions|sentence...]`.
 
-scores: each strategy's scores after the same short run, and the largest difference in any of them.
-steps:  the cost of a step. The two versions take turns, each in a process of its own with one thread.
+Each strategy of the Lab's menu revises the same model with ten masks, as Train does. The two versions take turns, each
+in a process of its own with one thread, and their times are the processor's, so other load hardly changes the ratio.
 """
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
+import warnings
 from functools import cache
 from pathlib import Path
+from statistics import mean
 
 ROOT = Path(__file__).resolve().parents[1]
-ON_IMAGES = ["none", "Transplant", "RRR", "RRRG", "RBR", "CDEP", "HINT", "CE", "Energy"]
-STRATEGIES = {"digits": ON_IMAGES, "paper": ON_IMAGES, "photos": ON_IMAGES}
-STRATEGIES |= {"reviews": ["none", "Rationales"], "planted": ["Transplant", "CE"]}
-SECONDS = 4  # of timing, for each strategy
+SEEDS = {"digits": 3, "leaves": 1, "lesions": 1, "sentence": 3}
 
 
 def serve():
@@ -27,48 +24,40 @@ def serve():
     import torch
 
     import xilkit as xk
+    from xilkit.lab.menu import Menu
 
     @cache
     def start(data):
-        if data in ("reviews", "planted"):
-            task = xk.datasets.movie_reviews(planted=data == "planted")
-            return xk.models.ra_cnn(task, embeddings=None), task, xk.obtain.oracle(task, range(200)), "lesson"
-        if data == "photos":
-            task = xk.datasets.isic()
-            task = replace(task, train=task.train.at_most(96), test=task.test.at_most(48))
-            return xk.models.resnet18(task, weights=None), task, xk.obtain.oracle(task), "lesson"
-        task = xk.datasets.decoy_mnist()
-        if data == "paper":
-            return xk.models.paper_cnn(task), task, xk.obtain.oracle(task), "paper"
-        return xk.models.fooled(task), task, xk.obtain.oracle(task, range(20)), "lesson"
+        if data == "digits":
+            task = xk.datasets.decoy_mnist()
+            return xk.models.fooled(task), task, xk.obtain.oracle(task, range(10))
+        if data == "sentence":
+            task = xk.datasets.movie_reviews(planted=True)
+            return xk.train(xk.models.at_cnn(task), task, steps=100), task, xk.obtain.oracle(task, range(10))
+        if data == "leaves":
+            task = xk.datasets.apple_leaves()
+            return xk.train(xk.models.lesson_cnn(task), task), task, xk.obtain.oracle(task)
+        task = xk.datasets.isic()
+        return xk.train(xk.models.resnet18(task), task), task, xk.obtain.oracle(task, task.with_stickers[:10])
 
-    def trainer(data, name, steps):
-        model, task, feedback, preset = start(data)
-        taught = () if name == "none" else (feedback, getattr(xk.revise, name)())
-        return xk.Trainer(model, replace(task, val=task.val[:0]), *taught, preset=preset, steps=steps, device="cpu")
+    def names(data):
+        _, task, feedback = start(data)
+        menu = Menu(task, (), (), ())
+        masks = {name: menu.strategy([name]).mask for name in menu.named}
+        return [name for name, mask in masks.items() if mask == "none" or feedback.masked(mask)]
 
-    def scores(data, name):
-        run = list(trainer(data, name, 60 if data == "digits" else 4))[-1]
-        table = xk.compare({"run": run}, start(data)[1], images=2 if data == "photos" else 5, show=False).table
-        return table.drop(columns="feedback").iloc[0].to_dict()
-
-    @cache
-    def running(data, name):
-        steps = iter(trainer(data, name, 10**6))
-        for _ in range(10):  # an automatic λ is measured in each of the first steps
-            next(steps)
-        return steps
-
-    def step(data, name):
-        steps = running(data, name)
-        started = time.perf_counter()
-        next(steps)
-        return time.perf_counter() - started
+    def run(data, name, seed):
+        model, task, feedback = start(data)
+        strategy = Menu(task, (), (), ()).strategy([name], vary=True)
+        started = time.process_time()
+        revised = xk.train(model, task, feedback, strategy, preset="quick", seed=seed, device="cpu")
+        return time.process_time() - started, xk.metrics.balanced_accuracy(revised, task.test)
 
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
     for line in sys.stdin:
-        question, *arguments = line.split()
-        print(json.dumps({"scores": scores, "step": step}[question](*arguments)), flush=True)
+        question, *arguments = json.loads(line)
+        print(json.dumps({"names": names, "run": run}[question](*arguments)), flush=True)
 
 
 def version(folder):
@@ -79,36 +68,30 @@ def version(folder):
     )
 
     def ask(*words):
-        print(*words, file=process.stdin, flush=True)
+        print(json.dumps(words), file=process.stdin, flush=True)
         return json.loads(process.stdout.readline())
 
     return ask
 
 
-def scores(old, new, data, name):
-    before, after = old("scores", data, name), new("scores", data, name)
-    return f"{len(before)} scores differ by at most {max(abs(before[key] - after[key]) for key in before):.2g}"
-
-
-def steps(old, new, data, name):
-    """Step by step, so that both versions are timed on the same batch and under the same load."""
-    pairs = []
-    while len(pairs) < 10 or sum(map(sum, pairs)) < SECONDS:
-        pairs.append((old("step", data, name), new("step", data, name)))
-    ratio = statistics.median(after / before for before, after in pairs)
-    return f"{1000 * statistics.median(before for before, _ in pairs):6.1f} ms a step then, {ratio:.3f} times that now"
-
-
-def main(commit, *parts):
+def main(commit, *sets):
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", commit, "xilkit", "data"], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        old, new = version(folder), version(ROOT)
-        for part in parts or ["scores", "steps"]:
-            for data, names in STRATEGIES.items():
-                for name in names:
-                    result = {"scores": scores, "steps": steps}[part](old, new, data, name)
-                    print(f"{data:8}{name:11}{result}", flush=True)
+        versions = version(folder), version(ROOT)
+        print(
+            "| Data | Strategy | Balanced accuracy then | Now | Seconds then | Time now ÷ then |\n" + "|---" * 6 + "|"
+        )
+        for data in sets or ["digits"]:
+            names = versions[1]("names", data)
+            for ask in versions:  # the first run of a process loads code
+                ask("run", data, names[0], 0)
+            for name in names:
+                pairs = [[ask("run", data, name, seed) for ask in versions] for seed in range(SEEDS[data])]
+                (took, then), (takes, now) = (
+                    [mean(column) for column in zip(*runs, strict=True)] for runs in zip(*pairs, strict=True)
+                )
+                print(f"| {data} | {name} | {then:.1f} | {now:.1f} | {took:.1f} | {takes / took:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

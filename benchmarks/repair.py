@@ -9,14 +9,11 @@ import pandas as pd
 from loky import get_reusable_executor
 
 import xilkit as xk
-from xilkit.revise import RRR, PGDEx, Transplant
+from xilkit.revise import RRR, PGDEx
 
 REVISIONS = {
-    "Transplant, 5 masks": (Transplant(), 5, "correct"),
-    "Transplant, 5 masks 2 px too wide": (Transplant(), 5, "wide"),
-    "Transplant, 5 masks on background": (Transplant(), 5, "arbitrary"),
-    "RRR, 10 masks": (RRR(), 10, "correct"),
-    "RRR, 10 masks on background": (RRR(), 10, "arbitrary"),
+    "RRR, 10 masks": (RRR(balance=0.75), 10, "correct"),
+    "RRR, 10 masks on background": (RRR(balance=0.75), 10, "arbitrary"),
     "PGD-Ex, 10 masks": (PGDEx(), 10, "correct"),
 }
 
@@ -36,7 +33,8 @@ def one_seed(load, seed, only):
     for name, (strategy, masks, quality) in REVISIONS.items():
         if not only or strategy.name in only:
             feedback = xk.obtain.oracle(task, xk.select.random(fooled, task, masks, seed=seed), quality=quality)
-            scores[name] = xk.metrics.accuracy(xk.train(fooled, task, feedback, strategy, seed=seed), task.test)
+            run = xk.train(fooled, task, feedback, strategy, preset="lesson", seed=seed)
+            scores[name] = xk.metrics.accuracy(run, task.test)
     return scores
 
 

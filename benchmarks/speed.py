@@ -1,6 +1,6 @@
 """The cost of a step, of LIME and GradCAM, and of scoring.
 
-python benchmarks/speed.py [steps|numba|explainers|scoring]
+python benchmarks/speed.py [steps|explainers|scoring]
 
 Each ratio is taken within one run, with the contestants taking turns, on one thread.
 """
@@ -16,10 +16,10 @@ import torch.nn.functional as F
 from torch import nn
 
 import xilkit as xk
-from xilkit.experiments.plans import base
-from xilkit.experiments.route import fastest_route
 from xilkit.explain.segments import segment
-from xilkit.revise.catalogue import PUBLISHED, STRATEGIES
+from xilkit.revise.catalogue import published
+
+STRATEGIES = {each.name: each for each in [*published(), xk.revise.Energy, xk.revise.Transplant]}
 
 
 def race(contestants, rounds):
@@ -69,24 +69,6 @@ def steps(task):
     seconds = race({name: times(10, step) for name, step in contestants.items()}, rounds=5)
     for name, value in seconds.items():
         print(f"{name:11}{value * 100:6.0f} ms {value / seconds['plain']:6.2f} plain steps")
-
-
-def numba(task):
-    """A step of each run of the paper's main table, without and with the route that Numba allows."""
-    for method in ("Vanilla", *PUBLISHED):
-        settings = base("paper", "mnist", method, 1, None)
-        taught = () if method == "Vanilla" else (xk.obtain.oracle(task), settings.strategy())
-        trainer = xk.Trainer(
-            settings.model(task), replace(task, val=task.val[:0]), *taught, preset="paper", device="cpu"
-        )
-        three_steps = times(3, iter(trainer).__next__)
-
-        def with_numba(settings=settings, trainer=trainer, three_steps=three_steps):
-            with fastest_route(settings, trainer):
-                three_steps()
-
-        seconds = race({"without": three_steps, "with": with_numba}, rounds=5)
-        print(f"{method:8}{seconds['with'] / seconds['without']:5.2f} of {seconds['without'] / 3 * 1000:.0f} ms")
 
 
 def explainers(task):
@@ -154,4 +136,4 @@ def scoring(task):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     for part in sys.argv[1:] or ["steps", "explainers", "scoring"]:
-        {"steps": steps, "numba": numba, "explainers": explainers, "scoring": scoring}[part](xk.datasets.decoy_mnist())
+        {"steps": steps, "explainers": explainers, "scoring": scoring}[part](xk.datasets.decoy_mnist())

@@ -81,34 +81,40 @@ lab
 # Your masks and runs are saved as you work. On Colab the disk does not last, so press *Download* to keep them.
 #
 # ## Did it work?
-# After Train, a sentence under **Compare** says what happened. It is worked out from the table below it.
+# After Train, the **verdict** under **Compare** says what was measured.
 #
 # - **No feedback, same steps** is the *control*. If it did as well, the credit would go to more training, not to you.
+# - The **reliance** is how many points of accuracy the model loses when it is given the square of an image of another
+#   class. A model that ignores the square has a reliance near 0.
 # - The **flip rate** is how often the answer changes when only the square's shade does. It should be near 0.
 # - **wr**, the *wrong-reason score*, is the share of the square's pixels that a map marks as important. Lower is
 #   better. The tick is its chance level: what a square in a random place would score. Lesson 02 explains the rest.
 #
 # ## What Train did: Transplant
 # You marked one square in one image, and there are 10,000. **Transplant** makes that mask teach on all of them. It is
-# xilkit's own method, and is not from the papers. It pastes your square onto any training image, and asks that the
-# network's outputs, its **logits**, stay as they were.
+# copy-paste augmentation with a consistency loss, and is not in the two papers. It pastes your square onto any training
+# image, and asks for two things. The network's outputs, its **logits**, should stay as they were. And the copy should
+# still get the right label.
 
 # %%
 xk.course.diagram("Transplant")
 
 # %% [markdown]
 # Say that there are two classes. An image has the logits $(4, 1)$, and with your square pasted on, $(2, 2)$. They have
-# moved by $(-2, 1)$, so the **penalty** is $(-2)^2 + 1^2 = 5$. For a model that ignores squares, it would be 0. In general,
+# moved by $(-2, 1)$, so the squared distance is $(-2)^2 + 1^2 = 5$. For a model that ignores squares, it would be 0. The
+# **penalty** $P$ is that distance, plus the cross-entropy of the copy. The cross-entropy is the usual loss for right answers.
 #
-# $$P = \lVert z(x') - z(x) \rVert^2, \qquad \text{loss} = \text{cross-entropy} + \lambda P$$
+# $$P = \lVert z(x') - z(x) \rVert^2 + \text{cross-entropy}(x'), \qquad \text{loss} = \text{cross-entropy}(x) + \lambda P$$
 #
-# where $x$ is an image, $x'$ the same with the patch pasted on, and $z$ the logits. The cross-entropy is the usual loss for
-# right answers, and the **strength** $\lambda$ says how much the penalty counts beside it. These are the library's own lines:
+# Here $x$ is an image, $x'$ is the same image with the patch pasted on, and $z$ are the logits. The **strength** $\lambda$ says how
+# much the penalty counts. These are the lines that ran when you pressed Train: first the penalty, and then one whole step.
+# (`certainty` is 1, unless you say that you are unsure of a mask.)
 
 # %%
-from xilkit.revise import transplant
+xk.course.source(xk.revise.Transplant.penalty, xk.Trainer.learn)
 
-xk.course.source(transplant.Transplant.mean_penalty, transplant.squared_distance)
+# %% [markdown]
+# The optimiser is Muon (Jordan et al., 2024). It is a relative of Adam, and needs fewer steps on a small network.
 
 # %% [markdown]
 # ## What the preview did: Refit
@@ -123,20 +129,20 @@ xk.course.diagram("Refit")
 # output moves by $Wd = 6$. With $W' = (1, 0)$ it does not move at all. Refit finds the $W'$ for which $W'd$ is nearly 0, and
 # whose outputs are otherwise closest to the old ones. That is a linear equation, which `docs/methods.md` gives.
 #
-# In the Lab, both mirror the patch and give it random shades (`vary=True`), so one mask stands for all corners and shades.
+# In the Lab, both mirror the patch and give it random shades, so one mask stands for all corners and shades.
 # That assumes that neither place nor shade matters, which is true here.
 #
 # ## The same in code
 # All that the Lab does is a plain call. So that this page runs without a click, the cell below asks a *simulated
-# teacher*, `oracle`, who knows where each square is. Put `lab.feedback` in its place to use your own masks. A *preset*
-# is a set of training settings, and `"quick"` is the Lab's.
+# teacher*, `oracle`, who knows where each square is. Put `lab.feedback` in its place to use your own masks. With no
+# options, `xk.train` does what the Lab does. The control gets the same *preset*, which is the optimiser and the length.
 #
 # **Predict:** Refit leaves the convolutions as they are. Does the square still show in its gradient maps?
 
 # %%
 one = xk.obtain.oracle(task, [0])
 preview = xk.train(fooled, task, one, xk.revise.Refit())
-fixed = xk.train(fooled, task, one, xk.revise.Transplant(vary=True), preset="quick")
+fixed = xk.train(fooled, task, one, xk.revise.Transplant())
 control = xk.train(fooled, task, preset=fixed.preset)
 
 result = xk.compare({"before": fooled, "no feedback": control, "Refit": preview, "Transplant": fixed}, task, images=40)
@@ -154,7 +160,8 @@ for name, run in {"Refit": preview, "Transplant": fixed}.items():
 assert preview.model.conv2.weight.equal(fooled.conv2.weight) and not fixed.model.conv2.weight.equal(fooled.conv2.weight)
 
 # %% [markdown]
-# Less than before, and less still after training. The square reaches Refit's last layers as it always did, but they no
+# Yes, the square still shows in Refit's gradient maps, but less than before. After real training it shows less still.
+# The square reaches Refit's last layers as it always did, but they no
 # longer listen to it. That is enough here, because the fooled model had learned the digits as well. Refit cannot add a
 # feature that the model never learned. Training can, and it takes longer.
 #
@@ -179,7 +186,7 @@ assert accuracy < on_test + 5
 # %%
 with_rrr = {}
 for count in (1, 20):
-    run = xk.train(fooled, task, xk.obtain.oracle(task, range(count)), xk.revise.RRR(), preset="quick")
+    run = xk.train(fooled, task, xk.obtain.oracle(task, range(count)), xk.revise.RRR())
     with_rrr[count] = xk.metrics.accuracy(run, task.test)
     print(f"RRR with {run.feedback}: {with_rrr[count]:.1f}%")
 assert with_rrr[20] > 94 and with_rrr[1] < with_rrr[20] - 3
@@ -190,7 +197,7 @@ assert with_rrr[20] > 94 and with_rrr[1] < with_rrr[20] - 3
 #
 # ## Try in the Lab
 # - Choose RRR, and train after each few squares that you mark. How many does it need? Does it matter which corners?
-# - Mark a digit in place of its square. What does the preview do, and what does the sentence say after Train?
+# - Mark a digit in place of its square. What does the preview do, and what does the verdict say after Train?
 # - Press *Copy as Python* on a row, and run those lines in a new cell.
 #
 # ## What you learned

@@ -249,7 +249,7 @@ assert 28 < of_noise.wr < 40 and of_negative.wr == 0 and of_negative.mass > 60
 # **Predict:** if its wr under GradCAM falls to a few percent, has it stopped cheating?
 
 # %%
-trained = xk.train(fooled, task, xk.obtain.oracle(task), xk.revise.RRRG(balance=1), preset="quick")
+trained = xk.train(fooled, task, xk.obtain.oracle(task), xk.revise.RRRG(balance=1))
 result = xk.compare({"before": fooled, "RRR-G": trained}, task, images=50)
 row = result.table.loc["RRR-G"]
 assert row["wr_GradCAM"] < 10 and row["flip_rate"] > 20 and row["wr_LIME"] > 40

@@ -68,26 +68,27 @@ print("Both rows hold.")
 # Here are the library's lines.
 
 # %%
-xk.course.source(xk.explain.input_gradient, xk.revise.squared)
+xk.course.source(xk.explain.input_gradient, xk.revise.RRR.penalty)
 
 # %% [markdown]
-# All that remains is an ordinary training loop. `strategy(...)` gives the mean $P$ of a batch.
+# All that remains is an ordinary training step. `mean_penalty` calls the method above, and takes the mean over the
+# images that have a mask.
 
 # %%
-xk.course.source(xk.training.train_plainly)
+xk.course.source(xk.Trainer.learn)
 
 # %% [markdown]
 # **Predict:** the fooled model gets under 75% of the test images right. How far will a fresh one get with this loop?
 
 # %%
 fresh = xk.models.lesson_cnn(task)
-model = xk.training.train_plainly(fresh, task, feedback, xk.revise.RRR(), strength=0.01, steps=150)
+model = xk.train(fresh, task, feedback, xk.revise.RRR())
 reached = xk.metrics.accuracy(model, task.test)
 print(f"{reached:.1f}%")
 assert reached > 90 and xk.metrics.accuracy(fooled, task.test) < 75
 
 # %% [markdown]
-# One term in the loss is enough. `xk.train` is the same loop, made fast. Four more methods change only $P$.
+# One term in the loss is enough. Four more methods change only $P$.
 #
 # ## 2. RRR-G: no GradCAM under the mask
 # A gradient is noisy, and people find GradCAM easier to read. So Schramowski et al. (2020) penalise that.
@@ -144,7 +145,7 @@ xk.course.diagram("RBR")
 w, two = torch.tensor([1.0, 2], requires_grad=True), torch.tensor([0.5, 0.3], requires_grad=True)
 (pulls,) = torch.autograd.grad(-F.logsigmoid(w @ two), w, create_graph=True)
 assert abs(torch.autograd.grad(pulls.sum(), two)[0][1] - 0.05) < 0.005
-xk.course.source(xk.explain.influence, xk.revise.RBR().explainer)
+xk.course.source(xk.explain.influence, xk.revise.RBR.penalty)
 
 # %% [markdown]
 # ## 5. CDEP: the masked pixels should add nothing
@@ -176,7 +177,7 @@ xk.course.diagram("CDEP")
 from xilkit.explain.decomposition import Parts
 
 assert abs(Parts(a=torch.tensor(1.65), own=torch.tensor(0.6), bias=torch.tensor(0.55)).beta - 0.9) < 1e-5
-xk.course.source(Parts.beta.fget, xk.revise.CDEP.per_example)
+xk.course.source(Parts.beta.fget, xk.revise.CDEP.penalty)
 
 # %% [markdown]
 # ## 6. CE: counterexamples
@@ -224,7 +225,7 @@ xk.course.source(xk.revise.CE.examples)
 # %%
 runs = {"no feedback": xk.train(fooled, task, preset="quick")}
 for make in (xk.revise.RRR, xk.revise.RRRG, xk.revise.RBR, xk.revise.CDEP, xk.revise.HINT, xk.revise.CE):
-    runs[make().name] = xk.train(fooled, task, feedback, make(), preset="quick")
+    runs[make().name] = xk.train(fooled, task, feedback, make())
 
 result = xk.compare(runs, task, [xk.explain.input_gradient, xk.explain.gradcam])
 
@@ -251,8 +252,8 @@ pd.DataFrame({"ours": accuracy.map("{:.1f}".format), "Friedrich et al.": publish
 #    whole map is negative, and so blank. A blank map has no penalty.
 #
 # We can close each. For the leak, we widen the masks by four pixels. For the other, we write a map with no average and no
-# ReLU: a loss in xilkit is any differentiable explainer with any penalty. These runs start from scratch, with the longer
-# default preset.
+# ReLU: a loss in xilkit is any differentiable explainer with any penalty. These runs start from scratch, with the optimiser
+# of ordinary training, which is the preset `"lesson"`.
 #
 # **Predict:** which of the two matters?
 
@@ -273,7 +274,7 @@ local = xk.revise.Loss(local_cam, xk.revise.scaled_squared, balance=64)  # as RR
 trials = {"leak closed": (wider, xk.revise.RRRG()), "hiding closed": (feedback, local), "both closed": (wider, local)}
 closed = {}
 for name, taught in trials.items():
-    run = xk.train(fresh, task, *taught, steps=300)
+    run = xk.train(fresh, task, *taught, steps=300, preset="lesson")
     blank = xk.metrics.wr(xk.explain.gradcam(run, task.val.x[:100]), task.val.shortcut[:100]).left_out
     closed[name] = {"flip rate": xk.metrics.flip_rate(run, task, task.val), "blank maps of 100": blank}
 
@@ -303,7 +304,7 @@ def absolute(maps, wrong):
 
 
 mix = xk.revise.Loss(xk.explain.input_gradient, absolute) + xk.revise.CE()
-reached = xk.metrics.accuracy(xk.train(fooled, task, feedback, mix, preset="quick"), task.test)
+reached = xk.metrics.accuracy(xk.train(fooled, task, feedback, mix), task.test)
 print(f"{mix.name}: {reached:.1f}%")
 assert reached > 90
 

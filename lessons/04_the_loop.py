@@ -43,9 +43,9 @@ xk.course.source(xk.loop.xil)
 
 # %%
 curves = {}
-for strategy in (xk.revise.Transplant(), xk.revise.RRR()):
+for strategy in (xk.revise.Transplant(vary=False), xk.revise.RRR()):
     curves[strategy.name] = {0: start}
-    for done in xk.loop.xil(fooled, task, revise=strategy, rounds=5, per_round=2, preset="quick"):
+    for done in xk.loop.xil(fooled, task, revise=strategy, rounds=5, per_round=2):
         curves[strategy.name][len(done.feedback)] = xk.metrics.accuracy(done.model, task.val)
 
 curves = pd.DataFrame(curves).rename_axis("masks")
@@ -71,7 +71,8 @@ choices = {"one corner": corners[0][:4], "four corners": [images[0] for images i
 
 by_hand = {}
 for name, images in choices.items():
-    (done,) = xk.loop.xil(fooled, task, select=xk.select.manual(images), rounds=1, per_round=4, preset="quick")
+    unvaried = xk.revise.Transplant(vary=False)
+    (done,) = xk.loop.xil(fooled, task, select=xk.select.manual(images), revise=unvaried, rounds=1, per_round=4)
     by_hand[name] = xk.metrics.accuracy(done.model, task.val)
     print(f"{name}: {by_hand[name]:.1f}%")
 assert by_hand["four corners"] > by_hand["one corner"] + 1

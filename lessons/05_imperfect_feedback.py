@@ -105,7 +105,7 @@ forms = {"ours": xk.revise.CDEP(1e6), "sigmoid": xk.revise.CDEP(1e6, sigmoid=Tru
 effects = {}
 for name, form in forms.items():
     with warnings.catch_warnings(action="ignore"):  # xilkit warns that the masks are empty
-        run = xk.train(fresh, task, taught["empty"], form, steps=100)
+        run = xk.train(fresh, task, taught["empty"], form, steps=100, preset="lesson")
     logit, accuracy = run.model(task.train.x[:500]).mean().item(), xk.metrics.accuracy(run, task.train[:500])
     effects[name] = {"mean logit": logit, "training accuracy": accuracy}
 
@@ -195,7 +195,7 @@ efficiency.figure
 
 # %%
 curve = {0: xk.metrics.accuracy(fooled, task.val)}
-for run in xk.Trainer(fooled, task, taught["correct"], xk.revise.RRR(), preset="quick"):  # one step each time round
+for run in xk.Trainer(fooled, task, taught["correct"], xk.revise.RRR()):  # one step each time round
     if run.steps in (2, 5, 10, 15, 20, 30, 50, 80, 120, 180):
         curve[run.steps] = xk.metrics.accuracy(run, task.val)
 assert curve[0] < 75 and curve[80] > 90
@@ -219,8 +219,9 @@ switch.figure
 # scratch, although they have had twice the steps. So we agree on RBR, and our CDEP has another penalty than theirs.
 #
 # ## Turning λ
-# Each penalty has its own units, so one λ cannot suit them all. Unless it is given one, xilkit compares how hard the two terms
-# pull on the weights. Say that the cross-entropy's gradient has the length 2, and the penalty's 40. With λ = 0.05 they pull
+# Each penalty has its own units, so one λ cannot suit them all. Some strategies come with a λ that was tuned for images like
+# these. For the others, xilkit compares how hard the two terms pull on the weights, and the stored runs do so for all five
+# published losses. Say that the cross-entropy's gradient has the length 2, and the penalty's 40. With λ = 0.05 they pull
 # equally hard. To have the penalty pull half as hard, a **balance** of 0.5, take 0.025.
 #
 # $$\lambda = \text{balance} \times \frac{\lVert \nabla\, \text{cross-entropy} \rVert}{\lVert \nabla P \rVert}$$
@@ -228,9 +229,9 @@ switch.figure
 # Both gradients are for the weights. The library smooths their lengths over the steps.
 
 # %%
-from xilkit.training.strength import Strength
+from xilkit.training.strength import balanced
 
-xk.course.source(Strength.rebalance)
+xk.course.source(balanced)
 
 # %% [markdown]
 # **Live. Predict** what a fixed λ does that is far too small, and one that is far too large.
@@ -246,15 +247,16 @@ assert turned[0.1] > 95 and max(turned[1e-6], turned[1e8]) < 85
 # %%
 strength = stored("strength")
 by_strength = means(strength, "strength").drop(["Vanilla", "CE"])
-assert by_strength[1e6].max() < 65
+assert by_strength[1e6].drop("Transplant").max() < 65 and by_strength.loc["Transplant", 1e6] > 92
 assert by_strength.loc[["RRR", "Transplant"], [0.01, 100]].min(axis=None) > 92
 assert by_strength.loc[["CDEP", "HINT"], 10].max() < 40
 assert by_strength.loc["RRR", 0.01] > by_masks.loc["RRR", 10_000] + 1
 strength.figure
 
 # %% [markdown]
-# Too small a λ teaches nothing. Too large a one ruins every method that has a λ (CE has none), since a model that ignores the image has no wrong reasons. But
-# "too large" differs: RRR and Transplant work from 0.01 to 100, while CDEP and HINT have collapsed at 10. The automatic λ is
+# Too small a λ teaches nothing. Too large a one ruins every published method that has a λ (CE has none), since a model that
+# ignores the image has no wrong reasons. But "too large" differs: RRR works from 0.01 to 100, while CDEP and HINT have collapsed
+# at 10. Transplant survives even a million, since its penalty also asks for the right label. The automatic λ is
 # safe, and not the best: here a fixed 0.01 gives RRR two points more. If you tune λ, do it on the validation images.
 #
 # ## The paper's own network, at full length

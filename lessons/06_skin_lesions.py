@@ -90,13 +90,12 @@ assert auc["test-P"] > auc["test-NP"] > 65
 # $$\text{recall lost} = \text{recall} - \text{recall with a sticker pasted on}$$
 #
 # If the model finds 7 of 10 melanomas, and only 1 of them with a sticker, it has lost 60 points. But a sticker also hides what
-# lies under it. So the control pastes a harmless patch of the same shape, in the picture's own median colour. This test is
-# xilkit's own.
+# lies under it. So the control pastes a patch of the same shape from another melanoma. It hides as much, and says nothing
+# false. The recall with that patch, minus the recall with the sticker, is the model's **reliance** on stickers. This test is
+# not in the two papers. Pasting is one case of *carrying* a cue from a donor to a recipient:
 
 # %%
-from xilkit.metrics import paste
-
-xk.course.source(paste.pasting)
+xk.course.source(xk.carry.patch, task.kind.paste)
 
 # %% [markdown]
 # **Predict** the recall on the pasted pictures.
@@ -109,7 +108,7 @@ examples = pasted.images[:36:6]
 xk.plots.images(examples, [f"says {task.classes[y]}" for y in xk.metrics.predict(plain, examples)])
 
 # %% [markdown]
-# The same cancers, and most are now called benign. The harmless patch costs far less, so it is the sticker that does it.
+# The same cancers, and most are now called benign. The control's patch costs far less, so it is the sticker that does it.
 
 # %% exercise="06.1"
 
@@ -139,8 +138,8 @@ feedback = xk.obtain.oracle(task, task.with_stickers[:10])
 runs = {
     "plain": plain,
     "no feedback": xk.train(plain, task, preset="quick", steps=100),
-    "RRR-G": xk.train(plain, task, feedback, xk.revise.RRRG(), preset="quick", steps=100),
-    "Transplant": xk.train(plain, task, feedback, xk.revise.Transplant(vary=True), preset="quick"),
+    "RRR-G": xk.train(plain, task, feedback, xk.revise.RRRG(), steps=100),
+    "Transplant": xk.train(plain, task, feedback, xk.revise.Transplant()),
 }
 result = xk.compare(runs, task, [xk.explain.gradcam])
 

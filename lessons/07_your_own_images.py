@@ -115,12 +115,12 @@ assert not as_written or (before.lost > 50 and before.control > 80)
 xk.plots.images(before.images[:48:8])
 
 # %% [markdown]
-# In the shop, most or all of them. The harmless patch costs little.
+# In the shop, most or all of them. The control, with that part of a picture of the same class, costs little.
 #
 # **Predict:** after the repair, will the test accuracy be higher or lower?
 
 # %%
-revised = xk.train(plain, task, teaching, xk.revise.Transplant(vary=True), preset="quick")
+revised = xk.train(plain, task, teaching, xk.revise.Transplant())
 after = xk.metrics.paste_test(revised, task, testing)
 print(after)
 control = xk.train(plain, task, preset=revised.preset)

@@ -167,7 +167,7 @@ xk.Lab(planted, fooled, file="lesson08.xilkit")
 
 # %%
 four = [index for label in (0, 1) for index in (planted.train.y == label).nonzero()[:2, 0].tolist()]
-fixed = xk.train(fooled, planted, xk.obtain.oracle(planted, four), xk.revise.Transplant(), preset="quick")
+fixed = xk.train(fooled, planted, xk.obtain.oracle(planted, four), xk.revise.Transplant())
 repair = xk.compare({"fooled": fooled, "four clicks": fixed}, planted, [xk.explain.contribution]).table
 assert repair.loc["fooled", "flip_rate"] > 80 and repair.loc["four clicks", "flip_rate"] < 20
 assert repair.loc["four clicks", "test_accuracy"] > repair.loc["fooled", "test_accuracy"] + 15

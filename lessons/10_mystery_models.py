@@ -66,8 +66,8 @@ tinted = xk.datasets.with_shortcut(digits, "tint")
 fooled = xk.train(xk.models.lesson_cnn(tinted), tinted, steps=100)
 runs = {
     "fooled": fooled,
-    "masks": xk.train(fooled, tinted, xk.obtain.oracle(tinted, range(10)), xk.revise.Transplant(), preset="quick"),
-    "words": xk.train(fooled, tinted, None, xk.revise.Invariance("colour"), preset="quick"),
+    "masks": xk.train(fooled, tinted, xk.obtain.oracle(tinted, range(10)), xk.revise.Transplant()),
+    "words": xk.train(fooled, tinted, None, xk.revise.Invariance("colour")),
 }
 accuracy = {name: round(xk.metrics.accuracy(run, tinted.val)) for name, run in runs.items()}
 assert max(accuracy["fooled"], accuracy["masks"]) < 60 and accuracy["words"] > 90

@@ -67,8 +67,8 @@ ten = xk.obtain.oracle(leaves, range(10))
 pasted = torch.where(leaves.train.shortcut[:4], leaves.train.x[:4], leaves.train.x[10:14])
 runs = {
     "plain": plain,
-    "RRR": xk.train(plain, leaves, ten, xk.revise.RRR(), preset="quick"),
-    "Transplant": xk.train(plain, leaves, ten, xk.revise.Transplant(), preset="quick"),
+    "RRR": xk.train(plain, leaves, ten, xk.revise.RRR()),
+    "Transplant": xk.train(plain, leaves, ten, xk.revise.Transplant()),
 }
 xk.plots.images(torch.cat([leaves.train.x[10:14], pasted]), ["a leaf"] * 4 + ["pasted on"] * 4)
 
@@ -134,7 +134,7 @@ assert 75 < table.loc["spread, Swap", "balanced_accuracy"] < table.loc["plain", 
 # about 90%. RRR stays behind.
 #
 # Transplant is a gamble. These leaves all lie in the middle, so a pasted background is a crude swap, and a lucky run can match
-# Swap. Over five other, stored seeds it ranges from 66% to 84% on the other paper, and Swap from 88% to 92% (`docs/benchmarks.md`).
+# Swap. `docs/benchmarks.md` compares them over five seeds.
 #
 # ## Your turn
 # Click a leaf, and the tool *Around* takes all but the leaf. Do so for ten, of both diseases, and press *Guess the rest*. Guesses
@@ -165,7 +165,7 @@ xk.course.diagram("Invariance")
 digits = xk.datasets.decoy_mnist().without_decoy()
 tinted = xk.datasets.with_shortcut(digits, "tint")
 fooled = xk.train(xk.models.lesson_cnn(tinted), tinted, steps=100)
-blind = xk.train(fooled, tinted, None, xk.revise.Invariance("colour"), preset="quick")
+blind = xk.train(fooled, tinted, None, xk.revise.Invariance("colour"))
 before, after = (xk.metrics.accuracy(run, tinted.test) for run in (fooled, blind))
 print(f"{before:.0f}% → {after:.0f}%, with {blind.feedback}")
 assert before < 25 and after > 90

@@ -22,7 +22,7 @@ import xilkit as xk
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("datasets", "models", "select", "explain", "obtain", "revise", "training", "metrics", "plots", "loop")
-PACKAGES += ("course", "study", "experiments")
+PACKAGES += ("carry", "course", "study", "experiments")
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.S)
 NO_OUTPUTS = "\n\n!!! note\n    This lesson's data may not be passed on, so it is shown without its outputs.\n"
 
@@ -58,6 +58,7 @@ def gather(pages: Path) -> list[dict[str, object]]:
     for folder in ("lessons", "reference", "data"):
         (pages / folder).mkdir()
     shutil.copy(ROOT / "data" / "README.md", pages / "data")
+    shutil.copy(ROOT / "CHANGELOG.md", pages)
     shutil.copy(ROOT / "LICENSE", pages / "LICENSE.md")
     home = (ROOT / "README.md").read_text(encoding="utf-8").replace("](LICENSE)", "](LICENSE.md)")
     home = re.sub(r"\]\(notebooks/(\w+)\.ipynb", r"](lessons/\1.md", home)
@@ -74,7 +75,7 @@ def gather(pages: Path) -> list[dict[str, object]]:
 
     manual = dict.fromkeys(re.findall(r"\]\((docs/[\w-]+\.md)\)", home.partition("## Manual")[2]))
     return [
-        {"Home": ["index.md", "data/README.md", {"Licence": "LICENSE.md"}]},
+        {"Home": ["index.md", "CHANGELOG.md", "data/README.md", {"Licence": "LICENSE.md"}]},
         {"Lessons": [f"lessons/{path.stem}.md" for path in lessons]},
         {"Manual": list(manual)},
         {"Reference": [f"reference/{name}.md" for name in references]},

@@ -57,12 +57,6 @@ def real_data():
     return Path(os.environ["XILKIT_DATA"])
 
 
-@pytest.fixture(params=["on", "off"])
-def both_ways(request, monkeypatch):
-    """With the hand-written kernels, and with PyTorch's own."""
-    monkeypatch.setenv("XILKIT_KERNELS", request.param)
-
-
 @pytest.fixture(scope="session")
 def leaves(real_data):
     return xk.datasets.apple_leaves()

@@ -10,8 +10,12 @@ import xilkit as xk
 from xilkit._engine.classifier import Classifier
 from xilkit._util.devices import CPU
 from xilkit._util.randomness import seeded
+from xilkit.revise.catalogue import built_in
 from xilkit.revise.step import Step
-from xilkit.training.batches import Batches
+from xilkit.training.batches import training_data
+
+# The strategies that take gradient steps on masked images, by name.
+STRATEGIES = {each.name: each for each in built_in() if each.name not in ("Loss", "Refit", "Invariance", "Rationales")}
 
 
 class Residual(nn.Module):
@@ -38,6 +42,15 @@ class Residual(nn.Module):
         return self.output(self.dropout(out.view(out.size(0), -1) if self.style == "view" else out.flatten(1)))
 
 
+class Collapsing(xk.revise.Strategy):
+    """It rewards class 0, whatever the image."""
+
+    strength = 100.0
+
+    def penalty(self, step):
+        return -step.logits.log_softmax(dim=1)[:, 0].mean()
+
+
 def snapshot(model):
     return {
         "state": {name: tensor.tolist() for name, tensor in model.state_dict().items()},
@@ -51,23 +64,22 @@ def double(model):
     return copy.deepcopy(model).double()
 
 
-def decoy_reader():
+def decoy_reader(classes=2):
     """A model that reads the top left corner and nothing else."""
-    model = nn.Sequential(nn.Flatten(), nn.Linear(28 * 28, 2))
+    model = nn.Sequential(nn.Flatten(), nn.Linear(28 * 28, classes))
     with torch.no_grad():
-        model[1].weight.zero_().view(2, 28, 28)[1, :4, :4] = 0.5
-        model[1].bias.copy_(torch.tensor([1.0, 0.0]))
+        model[1].weight.zero_().view(classes, 28, 28)[1, :4, :4] = 0.5
+        model[1].bias.copy_(torch.eye(classes)[0])
     return model
 
 
 def step_on(model, feedback, strategy, rows):
     """The Step that the trainer would make of these training images. Those with masks must come last."""
-    data = Batches(feedback.task, feedback, strategy, xk.Preset(), 0, CPU).data
-    model, rows, annotated = Classifier(model.eval(), data.x), list(rows), data.masks.index.tolist()
-    masks = data.masks[torch.tensor([annotated.index(row) for row in rows if row in annotated])]
-    trace = xk.explain.Trace(model, model.place(data.x[masks.index]), data.y[masks.index], training=True)
-    x = model.place(data.x[rows])
-    return Step(model=model, images=rows, x=x, y=data.y[rows], masks=masks, trace=trace, data=data)
+    data = training_data(feedback.task, feedback, [strategy], xk.Preset(), 0, CPU)
+    model, rows = Classifier(model.eval(), data.x), torch.tensor(list(rows))
+    strategy.prepare(model, data)
+    marked = int((data.mask_row[rows] >= 0).sum())
+    return Step(model=model, data=data, rows=rows, x=model.place(data.x[rows]), y=data.y[rows], with_masks=marked)
 
 
 def shop_network():

@@ -2,6 +2,7 @@ import re
 import runpy
 import subprocess
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -10,15 +11,42 @@ from PIL import Image
 import xilkit as xk
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    """Run the Python blocks of a page, as a reader would, and return the names that they define."""
+    names = {"xk": xk}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S):
+        exec(code, names)
+    return names
 
 
 @pytest.mark.slow
 def test_the_tour_runs():
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "tour.md").read_text(encoding="utf-8"), re.S):
-        exec(code, names)
+    names = examples("docs/tour.md")
     assert names["result"].table.loc["after", "test_accuracy"] > 95
+    assert xk.metrics.accuracy(names["core"], names["task"].test) > 85
+
+
+def test_the_readmes_example_runs():
+    assert len(examples("README.md")["task"].train) == 10_000
+
+
+@pytest.mark.slow
+def test_the_examples_on_backgrounds_and_text_run(real_data):
+    names = examples("docs/backgrounds.md")
+    assert xk.metrics.background_test(names["fixed"], names["leaves"]).after > 75
+    names = examples("docs/text.md")
+    assert xk.metrics.accuracy(names["run"], names["reviews"].test) > 85
+
+
+@pytest.mark.parametrize("manual", ["today", "acdde13"])
+def test_each_name_that_a_manual_shows_is_there(manual):
+    """The sample lists the names in the manual of that release."""
+    pages = PAGES if manual == "today" else [ROOT / "tests" / "samples" / f"names-{manual}.txt"]
+    names = {name for page in pages for name in re.findall(r"\bxk\.(\w+(?:\.\w+)?)", page.read_text(encoding="utf-8"))}
+    assert len(names) > 50 and all(attrgetter(name)(xk) for name in names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

@@ -3,7 +3,7 @@
 task = xk.datasets.decoy_mnist()
 xk.Lab(task)
 
-To learn how it works, read training/plain.py first. docs/code.md is a map of the rest.
+To learn how it works, read `Trainer.learn` in training/trainer.py first. docs/code.md is a map of the rest.
 """
 
 import lazy_loader

@@ -1,4 +1,5 @@
 from . import (
+    carry as carry,
     course as course,
     datasets as datasets,
     experiments as experiments,
@@ -13,8 +14,8 @@ from . import (
     study as study,
     training as training,
 )
+from .comparison import compare as compare
 from .obtain import Feedback as Feedback
-from .plots.comparing import compare as compare
 from .training import Preset as Preset, Run as Run, Trainer as Trainer, train as train
 from .widgets import Judge as Judge, Lab as Lab, check_setup as check_setup
 

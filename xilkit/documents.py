@@ -141,10 +141,3 @@ def as_images(x: Inputs) -> Tensor:
     if isinstance(x, Documents):
         raise ValueError("This works on images, and these are documents.")
     return x if isinstance(x, Tensor) else x[:]
-
-
-def pasted(x: Batch, donors: Batch, masks: Tensor) -> Batch:
-    """x with what the masks cover in the donors: pixels go to the same place, and sentences to the end."""
-    if isinstance(x, Documents):
-        return x.followed_by(as_documents(donors).keeping(masks))
-    return torch.where(masks, as_images(donors).to(x.dtype), x)

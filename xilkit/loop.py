@@ -58,7 +58,7 @@ def xil(
     only its labels are used: plain active learning. Further arguments, such as `steps`, go to `train`.
     The default explainer is the input gradient, or for text the sentence weights.
     """
-    explain = explain or named(*task.defaults.explainers, models=[model])[0]
+    explain = explain or named(*task.kind.explainers, models=[model])[0]
     feedback = Feedback(task)
     seen: list[int] = []
     for number in range(1, whole_number("rounds", rounds) + 1):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from xilkit import explain
-from xilkit._engine.placing import placed
+from xilkit._engine.classifier import placed
 from xilkit._util.checks import whole_number
 from xilkit._util.randomness import generator
 from xilkit.task import Task
@@ -50,8 +50,8 @@ def random(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed
 def uncertain(model: Any, task: Task, count: int, exclude: Iterable[int] = (), seed: int = 0) -> list[int]:
     """The images whose two likeliest classes are closest; of many photographs, among a random 1,000."""
     candidates = _candidates(task, count, exclude, seed)
-    if task.defaults.uncertain_among:
-        candidates = candidates[: max(task.defaults.uncertain_among, count)]
+    if task.kind.uncertain_among:
+        candidates = candidates[: max(task.kind.uncertain_among, count)]
     if not len(candidates):
         return []
     x = task.train[candidates].x
@@ -97,13 +97,12 @@ def groups(
     """Whole clusters, each with its most typical image first. `by` names one of SUMMARIES and one of CLUSTERINGS."""
     from xilkit.explain.clustering import CLUSTERINGS, SUMMARIES  # scikit-learn takes a second to import
 
-    defaults = task.defaults
-    summary, clustering = by or (defaults.cluster_by, defaults.clustering)
-    sample = _candidates(task, count, exclude, seed)[: max(among or defaults.cluster_among, 2 * count)]
+    summary, clustering = by or task.kind.cluster_by
+    sample = _candidates(task, count, exclude, seed)[: max(among or task.kind.cluster_among, 2 * count)]
     if not 0 < count < len(sample):
         return [[index] for index in sample[:count].tolist()]
     x = task.train.x[sample]
-    maps = (explainer or explain.named(defaults.cluster_explainer, models=[model])[0])(model, x)
+    maps = (explainer or explain.named(task.kind.cluster_explainer, models=[model])[0])(model, x)
     points = SUMMARIES[summary](maps, x).numpy()
     labels = CLUSTERINGS[clustering](points, count, seed)
     found = []

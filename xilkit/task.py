@@ -2,21 +2,31 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from xilkit._util.checks import whole_number
+from xilkit._util.arrays import evenly
+from xilkit._util.checks import one_of, whole_number
 from xilkit._util.lazy_images import LazyImages
 from xilkit._util.randomness import generator
-from xilkit.defaults import Defaults, defaults_for
 from xilkit.documents import Batch, Documents, Inputs, as_images
+from xilkit.kinds import Kind, kind_of
 
 UNLABELLED = -1
+PARTS = ("train", "val", "test")
+
+
+class Shortcut(NamedTuple):
+    """One of a split's shortcuts. The fields mean what they mean in `Split`."""
+
+    shortcut: Tensor | LazyImages | None
+    suggests: Tensor | None
+    redrawn: Tensor | LazyImages | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +41,8 @@ class Split:
     true_y:   int64 (N,), known to the simulated teacher alone, where `y` is missing or wrong
     names:    each image's file, as a path inside `task.folder` with / between its parts, or None
     redrawn:  like x, with a planted shortcut that points to another class, or None
+    shortcuts: each planted shortcut by its name, or None. `shortcut` is their union.
+    classes:  the names of the classes, which the task fills in
     """
 
     x: Inputs
@@ -41,22 +53,27 @@ class Split:
     true_y: Tensor | None = None
     names: tuple[str, ...] | None = None
     redrawn: Tensor | LazyImages | None = None
+    shortcuts: dict[str, Shortcut] | None = None
+    classes: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Sequence[int] | Tensor) -> "Split":
         def part(column: Any) -> Any:
+            if column is None:
+                return None
+            if isinstance(column, dict):
+                return {name: Shortcut(*map(part, each)) for name, each in column.items()}
             if isinstance(column, tuple):
                 return tuple(column[row] for row in torch.arange(len(self))[rows].reshape(-1).tolist())
             return column.subset(rows) if isinstance(column, LazyImages) else column[rows]
 
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return Split(**{name: part(column) for name, column in columns.items() if column is not None})
+        return replace(self, **{name: part(column) for name, column in vars(self).items() if name != "classes"})
 
     def at_most(self, count: int) -> "Split":
         """Evenly spaced images, since a split may be sorted by class."""
-        return self if len(self) <= count else self[torch.arange(count) * len(self) // count]
+        return self if len(self) <= count else self[evenly(torch.arange(len(self)), count)]
 
     def __repr__(self) -> str:
         if isinstance(self.x, Documents):
@@ -83,6 +100,10 @@ class Task:
     identity: str | None = None
     teacher: str = "simulated"
 
+    def __post_init__(self) -> None:
+        for part in PARTS:
+            object.__setattr__(self, part, replace(getattr(self, part), classes=self.classes))
+
     @property
     def shape(self) -> tuple[int, int, int]:
         """(C, H, W)"""
@@ -90,18 +111,27 @@ class Task:
         return channels, height, width
 
     @property
-    def defaults(self) -> Defaults:
-        """The defaults for training, scoring and the Lab."""
-        return defaults_for(self.train.x)
+    def kind(self) -> Kind:
+        """The kind of data, with its defaults for training, scoring and the Lab."""
+        return kind_of(self.train.x)
 
     @property
-    def kind(self) -> str:
-        """One of "small", "photo" and "text"."""
-        return self.defaults.kind
+    def shortcuts(self) -> tuple[str, ...]:
+        """The names of the shortcuts that `with_shortcut` has planted."""
+        return tuple(self.train.shortcuts or ())
+
+    def only(self, name: str) -> Self:
+        """The same examples with the answer key of just this shortcut, for `oracle`, `flip_rate` or `reliance`."""
+        one_of("shortcut", name, self.shortcuts)
+        splits = {part: getattr(self, part) for part in PARTS}
+        for part, split in splits.items():
+            own = split.shortcuts[name]
+            splits[part] = replace(split, shortcuts={name: own}, **own._asdict())
+        return replace(self, **splits)
 
     @property
     def noun(self) -> str:
-        return self.defaults.noun
+        return self.kind.noun
 
     @cached_property
     def fingerprint(self) -> str:
@@ -117,7 +147,7 @@ class Task:
 
     def redraw(self, split: Split) -> Batch | None:
         """(N, C, H, W): the same images with only the shortcut changed, or None if that is impossible."""
-        return None
+        return None if split.redrawn is None else split.redrawn[:]
 
     def subsets(self, split: Split) -> dict[str, Tensor]:
         """Parts of a split that get scores of their own, each as bool (N,)."""

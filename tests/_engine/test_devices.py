@@ -77,7 +77,7 @@ def test_a_trainer_is_freed_without_the_garbage_collector(strategy, small, foole
     gc.disable()
     try:
         trainer = xk.Trainer(fooled, small, xk.obtain.oracle(small, [0]), strategy, steps=2)
-        held = [weakref.ref(trainer), weakref.ref(trainer.batches.data)]
+        held = [weakref.ref(trainer), weakref.ref(trainer.data)]
         list(trainer)
         del trainer
         assert [each() for each in held] == [None, None]

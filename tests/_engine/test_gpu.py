@@ -12,13 +12,13 @@ from dataclasses import replace
 import pytest
 import torch
 from lab_commands import send, settle
+from networks import STRATEGIES
 
 import xilkit as xk
 from xilkit._engine.classifier import Classifier
 from xilkit.experiments import worker
 from xilkit.experiments.plans import base
 from xilkit.experiments.store import Store
-from xilkit.revise.catalogue import STRATEGIES
 
 pytestmark = pytest.mark.gpu
 DEVICE = os.environ.get("XILKIT_TEST_DEVICE", "cuda")
@@ -69,7 +69,10 @@ def texts(tmp_path):
     return task, xk.Feedback(task).add(0, wrong=[0], right=[1]).add(1, wrong=[2], right=[1])
 
 
-@pytest.mark.parametrize("name", ["input_gradient", "gradcam", "lime", "influence", "contextual_decomposition"])
+@pytest.mark.parametrize(
+    "name",
+    ["input_gradient", "gradcam", "lime", "influence", "contextual_decomposition", "integrated_gradients", "occlusion"],
+)
 def test_maps_agree(name, mnist, fooled, passes):
     explain, x = getattr(xk.explain, name), mnist.test.x[:8]
     there = explain(fooled, x)
@@ -97,7 +100,8 @@ def test_what_only_works_on_the_cpu_is_still_scored(small, fooled):
 
     own = xk.explain.explainer(lambda trace: trace.x * torch.ones(28, 28), name="own")
     by_object = xk.explain.gradcam.using(layer=fooled.conv1)
-    assert xk.metrics.accuracy(WithAConstant(*fooled), small.val) == xk.metrics.accuracy(fooled, small.val)
+    with pytest.warns(UserWarning, match="scored on the CPU"):
+        assert xk.metrics.accuracy(WithAConstant(*fooled), small.val) == xk.metrics.accuracy(fooled, small.val)
     assert {"wr_own", "wr_GradCAM"} <= set(xk.compare({"fooled": fooled}, small, [own, by_object]).table)
 
 
@@ -107,7 +111,7 @@ def test_the_first_loss_and_its_gradient_agree(name, mnist, fooled):
     here, there = (xk.train(fooled, mnist, *taught, steps=1, device=device).records[0] for device in ("cpu", DEVICE))
     assert there["cross_entropy"] == pytest.approx(here["cross_entropy"], rel=1e-3)
     assert there["penalty"] == pytest.approx(here["penalty"], rel=0.05)
-    assert there["strength"] == pytest.approx(here["strength"], rel=0.05)  # it is made from the penalty's gradient
+    assert there["strength"] == pytest.approx(here["strength"], rel=0.05)  # an automatic one is made from the gradient
 
 
 @only_real
@@ -122,7 +126,7 @@ def test_the_repair_agrees_within_two_points(cuda_graph, mnist, fooled):
 @pytest.mark.parametrize("preset", ["lesson", "quick"])
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_no_step_waits_for_the_host(name, preset, mnist, fooled):
-    strategy = xk.revise.Transplant(vary=True) if (name, preset) == ("Transplant", "quick") else STRATEGIES[name]()
+    strategy = STRATEGIES[name]()
     steps = iter(xk.Trainer(fooled, mnist, xk.obtain.oracle(mnist, range(20)), strategy, preset=preset))
     next(steps)
     with never_waiting():
@@ -156,7 +160,7 @@ def test_text_is_revised_and_scored_there(name, texts, passes):
     assert xk.compare({name: run}, task).table.loc[name, "test_accuracy"] >= 50 and passes == {DEVICE}
 
 
-def test_the_labs_main_job_runs_there_with_one_upload(small, passes):
+def test_the_labs_main_job_runs_there(small, passes):
     lab = xk.Lab(small, file="work.xilkit")
     row, column = small.train.shortcut[0, 0].nonzero()[0].tolist()
     assert send(lab, "patch", "a", 0, "wrong", row, column) == settle(lab) == ""
@@ -164,18 +168,11 @@ def test_the_labs_main_job_runs_there_with_one_upload(small, passes):
     copies = []
     for strategy in ("Transplant", "RRR", "Refit"):
         assert send(lab, "begin", [strategy], "", "model", 5) == ""
-        copies.append(lab._bench.training.trainer.batches.data.x)
+        copies.append(lab._bench.training.trainer.data.x)
         assert settle(lab) == ""
-    assert copies[0] is copies[1] is copies[2] and copies[0].device.type == DEVICE
+    assert [each.device.type for each in copies] == [DEVICE] * 3
     assert send(lab, "select", "uncertain") == ""
     assert lab.table["wr_LIME"].notna().all() and lab.verdict and passes == {DEVICE}
-
-
-def test_images_changed_in_place_are_uploaded_again(small, fooled):
-    task = replace(small, train=replace(small.train, x=small.train.x.clone()))
-    first = xk.Trainer(fooled, task)
-    task.train.x.zero_()
-    assert first.batches.data.x.any() and not xk.Trainer(fooled, task).batches.data.x.any()
 
 
 def test_a_finished_trainer_holds_nothing_there(small, fooled):
@@ -183,7 +180,7 @@ def test_a_finished_trainer_holds_nothing_there(small, fooled):
     gc.disable()
     try:
         trainer = xk.Trainer(fooled, task, xk.obtain.oracle(task, [0]), xk.revise.RRR(), steps=2)
-        images = weakref.ref(trainer.batches.data.x)
+        images = weakref.ref(trainer.data.x)
         list(trainer)
         assert trainer.finish() is trainer.finish() and images() is None
         assert all(tensor.is_cpu for state in trainer.optimizer.state.values() for tensor in state.values())

@@ -27,10 +27,3 @@ def test_a_quick_run_resumes_to_the_same_weights(small, fooled):
 def test_a_large_network_is_left_to_adam(small):
     model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 500), torch.nn.Linear(500, 10))
     assert type(xk.Trainer(model, small, preset="quick").optimizer) is torch.optim.Adam
-
-
-def test_the_first_layer_rests_when_its_share_is_over(small, fooled):
-    first, both = (xk.train(fooled, small, preset=xk.Preset(steps=n, decay=False, first_layer=1 / n)) for n in (1, 2))
-    assert first.model.conv1.weight.equal(both.model.conv1.weight) and both.model.conv1.weight.requires_grad
-    assert not first.model.conv1.weight.equal(fooled.conv1.weight)
-    assert not first.model.conv2.weight.equal(both.model.conv2.weight)

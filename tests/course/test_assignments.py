@@ -129,7 +129,7 @@ def test_the_trial_is_the_grade_and_neither_a_frame_nor_a_guess_earns_the_repair
 
 def test_version_1_keeps_its_rules_and_version_2_opens(in_this_process, monkeypatch):
     monkeypatch.setattr(mysteries, "FOOLING", 2)
-    monkeypatch.setattr(mysteries, "REPAIRING", 2)
+    monkeypatch.setattr(xk.revise.Transplant, "training", {"small": {"steps": 2}})
     case = next(case for n in count() if (case := xk.course.mystery(f"s{n}"))._kind == "none")
     path = case.hand_in(xk.Feedback(case.task), "none", folder="class")
     assert xk.course.grade("class").rows[0]["points"] == 1

@@ -22,11 +22,10 @@ from xilkit.course import progress
 from xilkit.course.exercises import EXERCISES
 from xilkit.course.exercises.base import Draw
 from xilkit.course.exercises.judging import judge
-from xilkit.defaults import SMALL_IMAGES
-from xilkit.documents import pasted
+from xilkit.kinds import SMALL_IMAGES
 from xilkit.obtain.teachers import QUALITIES
 from xilkit.study import stats
-from xilkit.training.strength import Strength
+from xilkit.training.strength import balanced
 
 every_exercise = pytest.mark.parametrize("exercise", EXERCISES.values(), ids=list(EXERCISES))
 SOLVED = SimpleNamespace(**{exercise.solution.__name__: exercise.solution for exercise in EXERCISES.values()})
@@ -134,13 +133,12 @@ def test_another_way_to_write_it_passes(id, function):
 
 def test_solutions_agree_with_the_library_on_tensors():
     assert SOLVED.wr(*inputs("02.1")) == pytest.approx(float(xk.metrics.wr(*inputs("02.1"))), abs=1e-3)
-    assert SOLVED.paste(*inputs("01.2")).equal(pasted(*inputs("01.2")))
+    assert SOLVED.paste(*inputs("01.2")).equal(SMALL_IMAGES.paste(*inputs("01.2")))
     masks, _ = inputs("05.2")
     assert SOLVED.widen(masks, 2).equal(QUALITIES["wide"](masks, None))
     answer, penalty, _ = inputs("05.1")
-    strength = Strength(xk.revise.RRR(balance=2), None, torch.ones(1), SMALL_IMAGES)
-    strength.rebalance(*(nn.utils.get_total_norm(each) for each in (answer, penalty)))
-    assert SOLVED.automatic_strength(answer, penalty, 2) == pytest.approx(strength.value.item(), rel=1e-4)
+    strength = balanced(2, torch.zeros(2), *(nn.utils.get_total_norm(each) for each in (answer, penalty)))
+    assert SOLVED.automatic_strength(answer, penalty, 2) == pytest.approx(strength.item(), rel=1e-4)
 
 
 def test_solutions_agree_with_the_library_on_a_model(small, fooled):

@@ -137,7 +137,7 @@ def in_this_process(monkeypatch):
 @pytest.fixture
 def few_steps(monkeypatch, in_this_process):
     monkeypatch.setattr(mysteries, "FOOLING", 2)
-    monkeypatch.setattr(mysteries, "REPAIRING", 2)
+    monkeypatch.setattr(xk.revise.Transplant, "training", {"small": {"steps": 2}})
 
 
 @pytest.mark.parametrize(
@@ -261,3 +261,14 @@ def test_a_class_is_graded_and_each_bad_file_is_named(in_this_process, capsys, m
     assert len(Path("class/grades/problems.txt").read_text(encoding="utf-8").splitlines()) == 6
     for case in (lazy, tinted, greedy):  # the gradebook has shown it for the stripe
         assert_fooled_and_painted_away_if_it_can_be(grading.dealt(case.student, case.course, None))
+
+
+def test_an_interrupt_leaves_no_half_trained_mystery(few_steps, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    case = xk.course.mystery("s1")
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt), pytest.warns(match="Interrupted"):
+        patched.setattr(xk.Trainer, "learn", interrupt)
+        case.model  # noqa: B018
+    assert case.model.output.weight.equal(xk.course.mystery("s1").model.output.weight)

@@ -11,7 +11,7 @@ import pytest
 
 LESSONS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 every_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
-NO_PENALTY = "from xilkit.training.strength import Strength\nStrength.weigh = lambda self, penalty: 0 * penalty"
+NO_PENALTY = "from xilkit.revise import Step\nStep.mean_penalty = lambda self, strategy: None"
 
 
 def nbval(lesson, startup=""):

@@ -138,15 +138,15 @@ def test_a_lesson_has_the_shape_of_a_lesson(script):
     assert f"The exercises add {minutes}." in text.replace("\n# ", " ")
 
 
-def test_each_strategy_and_explainer_has_a_picture():
+def test_each_picture_is_of_a_strategy_or_an_explainer_and_draws():
     from xilkit.course.illustrations import DIAGRAMS
-    from xilkit.lab.menu import BUILT_IN
+    from xilkit.revise.catalogue import built_in, published
 
     explainers = [each.name for name in xk.explain.__all__ if isinstance(each := getattr(xk.explain, name), Explainer)]
-    assert {*BUILT_IN, *explainers, "Invariance"} == set(DIAGRAMS)
+    assert {each.name for each in published()} <= set(DIAGRAMS) <= {*(each.name for each in built_in()), *explainers}
     assert all(xk.course.diagram(name)._repr_png_()[0].startswith(b"\x89PNG") for name in DIAGRAMS)
 
 
 def test_a_lesson_shows_the_librarys_own_lines_without_the_docstring():
     shown = xk.course.source(xk.revise.squared)
-    assert "xilkit/revise/rrr.py" in shown and "return (wrong * maps).square()" in shown and '"""' not in shown
+    assert "xilkit/revise/loss.py" in shown and "return (wrong * maps).square()" in shown and '"""' not in shown

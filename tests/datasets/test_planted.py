@@ -77,3 +77,30 @@ def test_a_function_draws_its_own_and_the_flip_rate_sees_who_reads_it():
 def test_what_cannot_be_planted_is_refused(task, kind, options, message):
     with pytest.raises(ValueError, match=message):
         with_shortcut(task, kind, **options)
+
+
+def test_a_second_shortcut_keeps_the_first_and_each_has_its_own_scores(mnist):
+    clean = mnist.without_decoy()
+    once = xk.datasets.with_shortcut(clean, "square")
+    twice = xk.datasets.with_shortcut(once, "stripe")
+    square, stripe = (twice.only(name) for name in twice.shortcuts)
+    assert twice.shortcuts == ("square", "stripe") and twice.without_decoy().train.x.equal(clean.train.x)
+    assert twice.train.shortcut.equal(square.train.shortcut | stripe.train.shortcut)
+    assert not ((twice.train.x != clean.train.x) & ~twice.train.shortcut).any()
+    assert square.test.suggests.equal(once.test.suggests)
+    assert 0.07 < (square.test.suggests == stripe.test.suggests).float().mean() < 0.13
+    for each in (square, stripe):
+        moved = each.redraw(each.test[:50]) != each.test.x[:50]
+        assert moved.flatten(1).any(dim=1).all() and not (moved & ~each.test.shortcut[:50]).any()
+
+    reader = xk.train(xk.models.mlp(once), xk.datasets.with_shortcut(once, "stripe", follows=0), steps=200)
+    row = xk.compare({"reader": reader}, twice, []).table.iloc[0]
+    assert (
+        row["flip_rate: square"] > 2 * row["flip_rate: stripe"]
+        and row["reliance: square"] > row["reliance: stripe"] + 3
+    )
+
+
+def test_a_decoy_stays_under_a_planted_shortcut(small):
+    both = xk.datasets.with_shortcut(xk.datasets.decoy_mnist(), "stripe")
+    assert both.shortcuts == ("original", "stripe") and (both.train.shortcut[:200] | ~small.train.shortcut).all()

@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
+import xilkit as xk
 from xilkit import cli
 from xilkit.experiments import BUNDLED, bench, report, stored, worker
 from xilkit.experiments.plans import EXPERIMENTS, base
@@ -162,18 +163,27 @@ def test_robustness_can_be_run_for_one_quality_of_mask():
         bench("main", qualities=["empty"])
 
 
-@pytest.mark.parametrize("form", ["RRR-G (weak)", "HINT (shrunk mask)"])
-def test_a_result_in_an_earlier_form_of_the_papers_preset_is_shown_under_that_forms_name(form):
-    settings = base("paper", "mnist", form, 1, None)
-    assert settings.key in (Path(__file__).parents[1] / "samples" / "surface-cae0c0c.json").read_text(encoding="utf-8")
+def test_a_releases_results_open_and_never_pass_for_todays_settings():
+    """The sample has the paper's preset as it was at acdde13, and two forms from before that."""
+    path = Path(__file__).parents[1] / "samples" / "results-acdde13.jsonl"
+    written = [json.loads(line) for line in path.read_text().splitlines()]
+    (outcome,) = stored(path)
+    assert list(outcome.runs["method"]) == ["Vanilla"] and "wr_LIME" not in outcome.runs  # it had 500 images
+    rest = xk.experiments.others(path)
+    assert list(rest["method"]) == [each["settings"]["method"] for each in written[:-1]]
+    for row, result in zip(rest.to_dict("records"), written, strict=False):
+        assert {name: row[name] for name in result["scores"]} == result["scores"]
+    assert "Runs with other settings" in report(path).read_text(encoding="utf-8")
+    with pytest.raises(ValueError, match="lacks 1 of these runs"):
+        bench("main", preset="paper", datasets="mnist", methods="HINT", seeds=1, results=path)
+
+
+def test_a_wr_of_only_blank_maps_is_no_value():
+    settings = base("lesson", "mnist", "RRR", 0, 3)
     Path("old").mkdir()
-    Store("old").write(settings, Store(BUNDLED).read(settings))
-    (outcome,) = stored("old")
-    assert outcome.name == "main" and list(outcome.runs["method"]) == [form]
-    assert numbers(bench("main", preset="paper", datasets="mnist", methods=form, seeds=1, results="old")) == numbers(
-        outcome
-    )
-    assert form in report("old").read_text(encoding="utf-8")
+    scores = {"wr_GradCAM": 0.0, "chance_GradCAM": 0.0, "wr_LIME": 0.0, "chance_LIME": 30.0}
+    Store("old").write(settings, {"status": "finished", "scores": scores, "wr_rule": 2})
+    assert Store("old").read(settings)["scores"] == {"wr_LIME": 0.0, "chance_LIME": 30.0}
 
 
 def test_format_version_1_opens_whole():

@@ -1,9 +1,13 @@
 import literal
 import pandas as pd
 import pytest
+import torch
+import torch.nn.functional as F
+from captum.attr import LayerAttribution, LayerGradCam
+from torch import nn
 
 import xilkit as xk
-from xilkit.experiments import Outcome, published
+from xilkit.experiments import Outcome, authors, published
 from xilkit.experiments.plans import base
 from xilkit.experiments.reproduction import cells
 
@@ -44,7 +48,7 @@ def test_each_published_score_has_its_standard_deviation():
             assert len(published.MAIN_SD[dataset][method]) == len(values[1:5])
 
 
-@pytest.mark.parametrize(("method", "their_strength"), [("RRR", 100), ("RBR", 1e5)])
+@pytest.mark.parametrize(("method", "their_strength"), [("RRR", 10), ("RBR", 1e6)])
 def test_the_converted_strength_gives_the_authors_penalty_on_their_pixels_and_batch(method, their_strength):
     settings, task = base("paper", "fashion_mnist", method, 1, None), xk.datasets.decoy_fashion_mnist()
     model, strategy = settings.model(task), settings.strategy()
@@ -58,6 +62,34 @@ def test_the_converted_strength_gives_the_authors_penalty_on_their_pixels_and_ba
             explanation = explanation * literal.influence(unscaled, image, label) / 256
         theirs += 64 * their_strength * (mask * explanation).square().sum()  # 64 of each image make a batch
     assert ours.item() == pytest.approx(theirs.item(), rel=1e-3)
+
+
+@pytest.mark.parametrize(("method", "their_strength"), [("RRR-G", 10), ("HINT", 1e-5)])
+def test_the_gradcam_losses_are_the_scripts_sums_over_captums_maps(method, their_strength):
+    settings, task = base("paper", "fashion_mnist", method, 1, None), xk.datasets.decoy_fashion_mnist()
+    model, strategy, taught = settings.model(task), settings.strategy(), settings.feedback(task)
+    x, y = task.train.x[:8], task.train.y[:8]
+    masks = taught.masks(strategy.mask, range(8))
+    ours = strategy.strength * strategy(model, x, y, **{strategy.mask: masks})
+
+    maps = LayerGradCam(model, model.conv2).attribute(x, y if method == "HINT" else model(x).argmax(dim=1))
+    maps = maps - maps.amin(dim=(2, 3), keepdim=True)
+    maps = maps / (maps.amax(dim=(2, 3), keepdim=True) + 1e-6)
+    if method == "HINT":
+        assert masks.equal(task.originals[0][:8] > 1) and not masks.equal(task.train.object[:8])
+        theirs = F.mse_loss(LayerAttribution.interpolate(maps, (28, 28)), masks.float(), reduction="sum")
+    else:
+        cells = torch.zeros_like(maps)
+        cells[:, :, ::7, ::7] = masks[:, :, ::27, ::27]  # only the corner cell
+        theirs = (cells * maps).square().sum()
+    assert ours.item() == pytest.approx(32 * their_strength * theirs.item(), rel=1e-3)  # 32 of each make a batch
+
+
+def test_only_cdep_gets_the_scripts_order_of_layers_and_rbr_is_never_clipped(mnist):
+    theirs, usual = (authors.network(mnist, method, 1) for method in ("CDEP", "RRR"))
+    assert [type(layer) for layer in theirs[1:7]] == [nn.Conv2d, nn.ReLU, nn.MaxPool2d] * 2
+    torch.testing.assert_close(theirs(mnist.test.x[:4]), usual(mnist.test.x[:4]))
+    assert base("paper", "mnist", "RBR", 1, None).strategy().clip is None
 
 
 def test_the_legend_of_an_unfinished_sweep_names_each_bar_in_its_colour():

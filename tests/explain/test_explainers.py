@@ -34,7 +34,7 @@ def x(mnist):
     return mnist.test.x[:3]
 
 
-def test_input_gradient_matches_captum(fooled, mnist, both_ways):
+def test_input_gradient_matches_captum(fooled, mnist):
     x = mnist.test.x[:300]  # more than one batch, and many ties in max-pooling
     saliency = captum.attr.Saliency(lambda x: fooled(x).log_softmax(dim=1).sum(dim=1))
     error = (
@@ -46,7 +46,7 @@ def test_input_gradient_matches_captum(fooled, mnist, both_ways):
 
 
 @pytest.mark.parametrize("layer", [None, "conv1", "relu2"])
-def test_gradcam_matches_captum(fooled, x, layer, both_ways):
+def test_gradcam_matches_captum(fooled, x, layer):
     cam = captum.attr.LayerGradCam(fooled, fooled.get_submodule(layer or "conv2"))
     expected = cam.attribute(x, target=fooled(x).argmax(dim=1), relu_attributions=True)
     assert expected.any()
@@ -69,20 +69,20 @@ def test_lime_matches_the_package(fooled, x, how):
     )
 
 
-def test_influence_matches_its_formula(fooled, x, both_ways):
+def test_influence_matches_its_formula(fooled, x):
     expected = literal.influence(double(fooled), x[:1].double(), 7)
     torch.testing.assert_close(influence(double(fooled), x[:1], 7), expected.float())
 
 
 @pytest.mark.parametrize("relu", ["difference", "own"])
-def test_beta_and_gamma_add_up_to_the_logits(fooled, mnist, relu, both_ways):
+def test_beta_and_gamma_add_up_to_the_logits(fooled, mnist, relu):
     model, x, mask = double(fooled), mnist.test.x[:1].double(), mnist.test.shortcut[:1]
     ours = decompose(Trace(Classifier(model, x), x), mask, relu)
     torch.testing.assert_close(ours.beta + literal.decomposition(model, x, mask, relu)[1], model(x))
 
 
 @pytest.mark.parametrize("name", ["resnet18", "residual"])
-def test_decomposition_gives_all_to_the_whole_image_and_nothing_to_none(name, x, both_ways):
+def test_decomposition_gives_all_to_the_whole_image_and_nothing_to_none(name, x):
     with seeded(0):
         model = (torchvision.models.resnet18() if name == "resnet18" else Residual(norm=True)).double()
         x = torch.rand(2, 3 if name == "resnet18" else 1, 28, 28).double()
@@ -155,7 +155,7 @@ def test_probabilities_are_named_as_the_cause(explain, head, fooled, x):
 def test_a_constant_model_gives_blank_maps_and_no_nan(explain, fooled, mnist, x):
     nn.init.zeros_(fooled.output.weight), nn.init.zeros_(fooled.hidden.weight)
     score = xk.metrics.wr(explain(fooled, x), mnist.test.shortcut[:3])
-    assert (score.wr, score.chance, score.mass, score.left_out) == (0, 0, 0, 3)
+    assert np.isnan([score.wr, score.chance]).all() and (score.mass, score.left_out) == (0, 3)
 
 
 @every_explainer
@@ -203,3 +203,25 @@ def test_mistakes_get_a_clear_error(call, message, fooled, x):
 def test_numpy_images_give_the_same_maps(fooled, x):
     for array in (x.double().numpy(), (x * 255).round().byte().numpy()):
         torch.testing.assert_close(gradcam(fooled, array), gradcam(fooled, x))
+
+
+def test_captums_named_explainers_follow_their_definitions(fooled, mnist):
+    x, y = mnist.test.x[:2], mnist.test.y[:2]
+    with torch.no_grad():
+        logit, of_black = (fooled(each)[range(2), y] for each in (x, 0 * x))
+        hidden = x.clone()
+        hidden[:, :, 12:16, 12:16] = 0
+        fall = logit - fooled(hidden)[range(2), y]
+    integrated = xk.explain.integrated_gradients(fooled, x, y, steps=100)
+    torch.testing.assert_close(integrated.sum(dim=(1, 2, 3)), logit - of_black, rtol=0.03, atol=0.05)
+    torch.testing.assert_close(xk.explain.occlusion(fooled, x, y)[:, 0, 13, 13], fall, atol=1e-4, rtol=0)
+    shap = xk.explain.gradient_shap(fooled, x, y, samples=200, noise=0)
+    assert (shap - integrated).norm() < 0.1 * integrated.norm()
+    assert shap.equal(xk.explain.gradient_shap(fooled, x, y, samples=200, noise=0))
+
+
+def test_captums_named_explainers_are_scored_and_in_the_labs_menu(fooled, small):
+    named = [xk.explain.integrated_gradients, xk.explain.occlusion, xk.explain.gradient_shap]
+    table = xk.compare({"fooled": fooled}, small, named).table
+    assert all(table[f"wr_{each.name}"].item() > 0 for each in named)
+    assert {each.name for each in named} <= set(xk.Lab(small)._setup["explainers"])

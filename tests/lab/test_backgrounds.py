@@ -76,11 +76,11 @@ def test_mark_the_object_with_any_tool_and_take_the_rest(task):
     assert (~lab.feedback[0].wrong).flatten().nonzero()[:, 0].tolist() == [5, 6]
 
 
-def test_the_large_figure_is_the_other_background_and_a_failed_patch_repair_points_to_swap(few, lab):
+def test_the_large_figure_is_the_other_background(few, lab):
     assert [column["key"] for column in lab._setup["columns"] if column["large"]] == ["other_background"]
     assert lab._setup["named"][0]["name"] == "Swap" and "guess" in lab._status["parts"]
     lab.train("RRR", steps=2)
-    assert "Masks this large are a background" in lab.verdict.text and "paint more" not in lab.verdict.text
+    assert lab.verdict.kind != "repaired"
     assert "another class's background" in lab._what_if["text"]
     in_a_cell = xk.compare({"start": lab.runs["starting model"]}, few).table.iloc[0]
     assert in_a_cell["other_background"] == lab.table.loc["starting model", "other_background"]
@@ -96,7 +96,7 @@ def test_never_decide_by_colour_shows_the_change_and_a_preview_and_needs_no_mask
     assert len(set(lab._change["urls"])) == 5
     tick_until(lab, lambda: lab._now["is_preview"])
     assert lab._now["title"] == "Preview without colour"
-    assert lab._bench.now.glance.accuracy > lab._bench.now.glance.before + 30
+    assert lab._bench.now.answers.accuracy > lab._bench.now.answers.before + 30
     assert send(lab, "begin", ["Invariance (colour)"], "", "model", 3) == settle(lab) == ""
     assert "strategy = xk.revise.Invariance('colour')" in lab._table["rows"][1]["python"]
     send(lab, "expect", ["Transplant"])

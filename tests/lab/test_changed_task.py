@@ -26,7 +26,7 @@ def tiny(names=("cat", "dog", "fox"), change=lambda x, y, test_x, test_y: None):
 
 def shown_and_fresh(lab, task, **options):
     fresh = xk.compare(lab.runs, task, **options).table
-    return lab.table.loc[fresh.index, fresh.columns].to_dict(), fresh.to_dict()
+    return lab.table.loc[fresh.index, fresh.columns].fillna(-1).to_dict(), fresh.fillna(-1).to_dict()
 
 
 def other_test_labels(x, y, test_x, test_y):
@@ -51,7 +51,7 @@ def test_another_test_set_gives_other_scores(change):
 
 
 def test_other_training_labels_give_another_starting_model_and_control_and_mark_the_old_runs(monkeypatch):
-    monkeypatch.setitem(xk.datasets.decoy_mnist().defaults.presets["lesson"], "steps", 40)
+    monkeypatch.setitem(xk.datasets.decoy_mnist().kind.presets["lesson"], "steps", 40)
     old = painted(tiny())
     old.train("RRR", steps=2)
     assert old.table.loc["starting model", "test_accuracy"] == 100
@@ -79,7 +79,7 @@ def test_an_edited_explainer_is_scored_again_and_ours_are_not(task, monkeypatch)
 
     first = painted(task, explainers=[mine]).table["wr_mine"].iloc[0]
     scale, asked, score = -1, [], scoring.map_scores
-    monkeypatch.setattr(scoring, "map_scores", lambda *arguments: asked.append(arguments[2].name) or score(*arguments))
+    monkeypatch.setattr(scoring, "map_scores", lambda *arguments: asked.append(arguments[2]) or score(*arguments))
     shown = xk.Lab(task, explainers=[mine], file="work.xilkit").table["wr_mine"].iloc[0]
     assert shown == xk.compare({"": xk.models.fooled(task)}, task, [mine]).table["wr_mine"].iloc[0] != first
     assert asked == ["mine"]

@@ -152,3 +152,11 @@ def test_the_bundle_has_a_stable_text_and_a_picture(task):
     data, _ = xk.Lab(task)._repr_mimebundle_()
     assert data["text/plain"] == "Lab(decoy_mnist)"
     assert {"image/png", "application/vnd.jupyter.widget-view+json"} <= set(data)
+
+
+def test_a_change_to_lab_feedback_is_saved_and_can_be_undone(small):
+    lab = xk.Lab(small, file="work.xilkit")
+    lab.feedback.add(3, wrong=small.train.shortcut[3]).add(4, label=1)
+    lab.feedback.remove(4)
+    assert send(lab, "undo") == "" and list(lab.feedback) == [3, 4]
+    assert sorted(xk.Lab(small, file="work.xilkit").feedback) == [3, 4]

@@ -54,9 +54,8 @@ def test_the_scores_of_version_1_are_marked_where_they_cannot_be_made_again(mnis
     assert shown[list(stored["scores"])].to_dict() == stored["scores"] and "cannot check" in shown["note"]
 
 
-@pytest.mark.parametrize("sample", ["lab-v2.xilkit", "lab-v3.xilkit"])
-def test_versions_2_and_3_open_whole(sample, mnist):
-    for lab in opened_and_saved(sample, mnist):
+def test_version_3_opens_whole(mnist):
+    for lab in opened_and_saved("lab-v3.xilkit", mnist):
         assert masks(lab) == {3: [[0, 1, 28], False], 4: [False, [400]]}
         began = lab.inputs("1. Transplant")
         assert list(began.feedback) == [3] and began.strategy.vary and began.strategy.strength == 0.5
@@ -64,9 +63,9 @@ def test_versions_2_and_3_open_whole(sample, mnist):
 
 
 def test_an_old_file_that_comes_back_undoes_nothing(mnist):
-    lab = next(opened_and_saved("lab-v2.xilkit", mnist))
-    send(lab, "clear", 4), send(lab, "paint", "a", 5, "wrong", [7])
-    shutil.copy(SAMPLES / "lab-v2.xilkit", "work.xilkit")
+    lab = next(opened_and_saved("lab-v1.xilkit", mnist))
+    send(lab, "clear", 0), send(lab, "paint", "a", 5, "wrong", [7])
+    shutil.copy(SAMPLES / "lab-v1.xilkit", "work.xilkit")
     assert send(lab, "paint", "b", 6, "wrong", [7]) == ""
     assert list(masks(lab)) == [3, 5, 6] and masks(xk.Lab(mnist, file="work.xilkit")) == masks(lab)
 

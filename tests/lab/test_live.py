@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 from lab_commands import masks, painted, send, settle, tick_until
-from networks import Residual
+from networks import Collapsing, Residual
 from torch import nn
 
 import xilkit as xk
-from xilkit.lab import scoring
+from xilkit.lab.plan import Plan
 from xilkit.obtain import oracle
 
 
@@ -56,7 +56,7 @@ def test_the_what_if_is_the_models_own_answer(task, fooled):
     answers = {str(y) for y in xk.metrics.predict(fooled, task.redraw(task.train[[0] * 10])).tolist()}
     assert lab._what_if["text"][:-2] == "With another square here, it says " and lab._what_if["text"][-2] in answers
     send(lab, "paint", "a", 0, "wrong", [14])
-    assert lab._what_if["text"] == f"With another shade here, it still says {task.train.y[0]}."
+    assert lab._what_if["text"] == f"With this part from another class, it still says {task.train.y[0]}."
 
 
 def test_a_try_waits_only_for_itself(task, monkeypatch):
@@ -64,7 +64,7 @@ def test_a_try_waits_only_for_itself(task, monkeypatch):
     send(lab, "expect", ["RRR"], "", "model", "3")
     settle(lab)
     assert list(lab.runs) == ["starting model"]
-    monkeypatch.setattr(scoring, "control_trainer", None)
+    monkeypatch.setattr(Plan, "control_trainer", None)
     for strategy in ("RRR", "CDEP"):  # they share a control
         lab.train(strategy, steps=3)
         assert lab.verdict.kind and "wr_LIME" in lab.table.dropna(axis=1)
@@ -160,8 +160,8 @@ def test_a_run_that_collapsed_is_named_and_shows_no_flattering_score(small):
     lab = xk.Lab(replace(small, test=small.val[:12]), preset="lesson")
     lab.add(oracle(small, range(20)))
     with pytest.warns(UserWarning, match="collapsed"):
-        lab.train(xk.revise.Transplant(1e6), steps=60)
-    assert lab.verdict.kind == "broken" and lab.table.loc["1. Transplant", ["flip_rate", "wr_gradient"]].isna().all()
+        lab.train(Collapsing(), steps=60)
+    assert lab.verdict.kind == "broken" and lab.table.loc["1. Collapsing", ["flip_rate", "wr_gradient"]].isna().all()
     row = lab._table["rows"][1]
     assert "collapsed" in row["details"] and row["cells"]["flip_rate"]["text"] == "–"
 

@@ -44,18 +44,18 @@ def test_equals_the_literal_definition(maps, masks):
     alpha = np.mean([each for each in scaled if each.any()] or [1])
     assume(np.abs(np.array(scaled) - alpha).min() > 1e-9)
     shares = [(each[mask] > alpha).mean() for each, mask in zip(scaled, masks, strict=True) if each.any()]
-    assert float(wr(maps, masks)) == pytest.approx(100 * np.mean(shares or [0]))
+    assert float(wr(maps, masks)) == pytest.approx(100 * np.mean(shares or [np.nan]), nan_ok=True)
 
 
 @given(MAPS, MASKS, arrays(np.float32, (3, 1, 1, 1), elements=st.sampled_from([2.0**-100, 1.0, 1024.0])))
 def test_the_scale_of_each_map_does_not_matter(maps, masks, factors):
-    assert wr(maps * factors, masks) == wr(maps, masks)
+    np.testing.assert_equal(vars(wr(maps * factors, masks)), vars(wr(maps, masks)))
 
 
 @given(MAPS)
 def test_a_mask_of_everything_scores_chance(maps):
     score = wr(maps, np.ones_like(maps, bool))
-    assert 0 <= score.wr == score.chance <= 100
+    assert 0 <= score.wr == score.chance <= 100 or score.left_out == 3
 
 
 def test_noise_scores_chance_and_negative_values_hide(mnist):
@@ -81,13 +81,17 @@ def test_bad_input_is_refused(maps, masks, message):
 
 
 def test_flip_rate_and_worst_group_see_the_decoy(fooled, mnist):
-    blind = decoy_reader()
+    blind = decoy_reader(10)
     blind[1].weight.data = blind[1].weight.data.roll(28 * 12 + 12, dims=1)  # the centre, not the corner
-    assert xk.metrics.flip_rate(blind, mnist) == 0 < xk.metrics.flip_rate(decoy_reader(), mnist)
+    assert xk.metrics.flip_rate(blind, mnist) == 0 < xk.metrics.flip_rate(decoy_reader(10), mnist)
     assert xk.metrics.flip_rate(fooled, mnist) > 30
     right, test = fooled(mnist.test.x).argmax(dim=1) == mnist.test.y, mnist.test
     misled = [right[(test.y == digit) & (test.suggests != digit)].float().mean().item() for digit in range(10)]
     assert xk.metrics.worst_group_accuracy(fooled, test) == pytest.approx(100 * min(misled), abs=0.6)
+    by_class = min(right[test.y == digit].float().mean().item() for digit in range(10))
+    assert xk.metrics.worst_class_accuracy(fooled, test) == pytest.approx(100 * by_class)
+    with pytest.raises(ValueError, match=r"no groups. Use worst_class_accuracy"):
+        xk.metrics.worst_group_accuracy(fooled, mnist.without_decoy().test)
 
 
 @pytest.mark.parametrize("score", [xk.metrics.accuracy, xk.metrics.auc, xk.metrics.balanced_accuracy])

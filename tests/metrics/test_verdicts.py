@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 import torch
-from networks import shop_network
+from networks import Collapsing, shop_network
 
 import xilkit as xk
 from xilkit._util.randomness import seeded
@@ -30,7 +30,8 @@ def test_repaired(mnist):
     result = compared(oracle(mnist, [0]), Refit())
     mine, control = (result.table.loc[name] for name in ("mine", "control"))
     assert result.verdict.kind == "repaired" and str(result.verdict) in repr(result)
-    assert f"{mine['val_accuracy']:.1f}% right, against {control['val_accuracy']:.1f}% for “control”" in repr(result)
+    assert f"gets {mine['val_accuracy']:.1f}% of 1,000 images right" in repr(result)
+    assert f"against {control['val_accuracy']:.1f}% for “control”" in repr(result)
     assert xk.metrics.verdict(mine, control, mnist).kind == "repaired"
 
 
@@ -39,7 +40,7 @@ def test_partly_from_a_part_of_one_form(mnist):
 
 
 def test_a_clean_map_on_a_model_that_still_cheats(mnist):
-    said = compared(oracle(mnist), RRRG(balance=1), steps=150).verdict
+    said = compared(oracle(mnist), RRRG(balance=1), steps=150, preset="lesson").verdict
     assert said.kind == "still cheats" and "GradCAM" in said.text
 
 
@@ -53,7 +54,7 @@ def test_broken_by_a_mask_on_everything(mnist):
 
 def test_a_collapse_is_named_and_gets_no_flattering_score(mnist):
     with pytest.warns(UserWarning, match="collapsed"):
-        result = compared(oracle(mnist, range(20)), Transplant(1e6), steps=60)
+        result = compared(oracle(mnist, range(20)), Collapsing(), steps=60)
     assert result.verdict.kind == "broken" and "mine (collapsed)" in result._repr_html_()
     assert result.table.loc["mine", ["flip_rate", "wr_GradCAM"]].isna().all()
 
@@ -64,14 +65,20 @@ def test_the_shop_is_repaired_at_an_expected_loss(shop):
     lab.add(badges)
     lab.train()
     assert lab.verdict.kind == "expected loss"
-    assert xk.compare(lab.runs, task, []).verdict.kind == "expected loss"  # which has no masks to paste
+    assert xk.compare(lab.runs, task, []).verdict.kind == "expected loss"
     mine, control = (lab.table.loc[name] for name in ("1. Transplant", "no feedback, same steps"))
     assert mine["test_accuracy"] > 70 and mine["recall_pasted"] > control["recall_pasted"] + 50
 
 
-@pytest.fixture
-def shop():
-    task = xk.datasets.from_folder(xk.datasets.example_folder("shop"), size=128)
+@pytest.mark.parametrize("strategy", [Transplant(), xk.revise.PGDEx()], ids=str)
+def test_with_no_options_a_penalty_does_not_collapse_a_network_with_batchnorm(strategy, shop):
+    task, plain, badges = shop
+    assert xk.metrics.balanced_accuracy(xk.train(plain, task, badges, strategy), task.test) > 70
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    task = xk.datasets.from_folder(xk.datasets.example_folder(tmp_path_factory.mktemp("shop")), size=128)
     with seeded(0):
         plain = xk.train(shop_network(), task)
     badges = xk.Feedback(task)
@@ -82,21 +89,47 @@ def shop():
     return task, plain, badges
 
 
-def on_backgrounds(photographed, other, own):
-    accuracies = dict.fromkeys(["test_accuracy", "balanced_accuracy"], photographed)
-    return accuracies | {"other_background": other, "own_background": own}
+def row(accuracy, reliance, misled, margin=3, **more):
+    accuracies = {
+        "test_accuracy": accuracy,
+        "balanced_accuracy": accuracy,
+        "accuracy_margin": 1,
+        "accuracy_count": 2000,
+    }
+    return (
+        accuracies
+        | {"reliance": reliance, "reliance_margin": margin, "reliance_count": 9, "recall_pasted": misled}
+        | more
+    )
 
 
 @pytest.mark.parametrize(
-    ("scores", "kind"),
-    [((92, 89, 93), "repaired"), ((95, 65, 95), "partly"), ((96, 35, 96), "nothing"), ((62, 60, 60), "broken")],
+    ("control", "run", "kind", "words"),
+    [
+        (row(100, 52, 48), row(97.5, 1, 96), "expected loss", "no longer reacts"),
+        (row(99, 52, 47), row(99, 1, 98), "repaired", "Only you can say"),
+        (row(99, 52, 47), row(98, 25, 73), "partly", "still does"),
+        (row(99, 52, 47), row(99, 50, 49), "nothing", "has not removed"),
+        (row(99, 1, 98), row(99, 0, 99), "nothing", "nothing to unlearn"),
+        (row(70, 1, 69), row(64, 0, 64), "broken", "worse"),
+        (row(97, 40, 57), row(55, 2, 53), "broken", "worse"),  # it has lost the object too
+        (row(100, 100, 0, 90), row(100, 0, 100, 90), "unclear", "too few"),
+        (row(99, 52, 47), row(99, 1, 98, status="stopped"), "unfinished", "was stopped"),
+        (row(99, 52, 47), row(99, 52, 47, status="diverged"), "unfinished", "diverged"),
+    ],
 )
-def test_on_backgrounds_a_model_that_has_lost_the_object_is_not_called_repaired(scores, kind, small):
-    said = xk.metrics.verdict(on_backgrounds(*scores), on_backgrounds(97, 30, 97), small, "RRR", covered=0.5)
-    assert said.kind == kind and ("train with Swap" in said.text) == (kind != "repaired")
+def test_the_verdict_follows_from_what_was_measured(control, run, kind, words, small):
+    said = xk.metrics.verdict(run, control, small)
+    assert said.kind == kind and words in said.text
 
 
-def test_small_masks_that_taught_nothing_point_to_feedback_without_masks(small):
-    same = {"test_accuracy": 20, "flip_rate": 90}
-    assert "Never decide by colour" in xk.metrics.verdict(same, same, small, "Transplant", covered=0.1).text
-    assert "Never decide" not in xk.metrics.verdict(same, same, small, "Transplant").text
+def test_a_test_set_that_shares_the_shortcut_does_not_hide_a_repair(mnist):
+    planted = xk.datasets.with_shortcut(mnist.without_decoy(), "stripe")
+    shared = xk.datasets.Split(planted.train.x, planted.train.y)
+    task = xk.datasets.Task("own", planted.classes, shared[:8000], shared[:0], shared[8000:])
+    start, feedback = xk.train(xk.models.lesson_cnn(task), task, steps=300), xk.Feedback(task)
+    for index in range(10):
+        feedback.add(index, wrong=planted.train.shortcut[index])
+    run = xk.train(start, task, feedback, Transplant())
+    assert xk.metrics.accuracy(run, planted.test) > xk.metrics.accuracy(start, planted.test) + 30
+    assert xk.compare({"start": start, "run": run}, task, []).verdict.kind in ("repaired", "expected loss")

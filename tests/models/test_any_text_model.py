@@ -113,7 +113,7 @@ def test_what_cannot_serve_says_what_can(bert, task):
         xk.explain.contribution(model, task.test.x)
     with pytest.raises(ValueError, match="Transplant and CE serve any model"):
         xk.train(model, task, marked, xk.revise.Rationales(), steps=1)
-    with pytest.raises(ValueError, match="These do: Rationales, Transplant, CE"):
+    with pytest.raises(ValueError, match="Transplant and CE work"):
         xk.train(model, task, marked, xk.revise.RRR(), steps=1)
     with pytest.raises(ValueError, match=r"from_transformers\(classifier, tokenizer\)"):
         xk.metrics.accuracy(bert[0], task.test)

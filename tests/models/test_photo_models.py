@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from networks import STRATEGIES
 from safetensors.torch import save_file
 from torch import nn
 
@@ -16,7 +17,6 @@ import xilkit as xk
 from xilkit._engine import frozen_cache
 from xilkit._engine.classifier import Classifier
 from xilkit.explain.decomposition import decompose
-from xilkit.revise.catalogue import STRATEGIES
 
 TINY = xk.Preset(1e-3, 2, steps=1, annotated=1, class_weights=True)
 

@@ -199,7 +199,8 @@ def test_the_loop_compare_and_the_lab_work_on_text(task, runs):
     lab.add(xk.Feedback(task).add(0, wrong=[0], right=[1]))
     for strategy in ("Rationales", "Transplant", "CE", "contribution × squared"):
         assert lab.train(strategy, steps=2, start="scratch").status == "finished"
-    assert lab.table["recall_lost"].notna().drop("3. CE").all()  # so few steps of CE may collapse
+    collapsed = lab.table.reindex(columns=["collapsed"])["collapsed"] == 1  # as it may in two steps from scratch
+    assert (lab.table["recall_lost"].notna() | collapsed).all() and not collapsed.iloc[0]
     again = xk.Lab(task, runs["ra"], file="text.xilkit")
     assert list(again.runs) == list(lab.runs) and again.feedback[0].right.equal(lab.feedback[0].right)
 
@@ -234,3 +235,17 @@ def test_removing_the_tags_from_held_out_reviews_changes_no_prediction(real_data
         logits.append(run.model(task.val.x))
         assert (task.val.object is None) == (len(logits) == 2)
     assert logits[0].equal(logits[1])
+
+
+@pytest.mark.parametrize("name", ["doc_cnn", "at_cnn", "ra_cnn", "rationale_vote"])
+def test_leaving_out_each_sentence_in_one_pass_equals_leaving_each_out(name, tmp_path):
+    lines = [f"It runs for {n} hours. A {word} film. The end.,{word}" for n in range(9) for word in ("fine", "dull")]
+    (tmp_path / "texts.csv").write_text("\n".join(["text,label", *lines]))
+    task = xk.datasets.from_texts(tmp_path / "texts.csv")
+    model = getattr(xk.models, name)(task, **({"embeddings": None} if "cnn" in name else {}))
+    for weight in model.parameters():
+        weight.data.normal_(std=0.2)
+    at_once = xk.explain.leave_one_out(model, task.train.x[:2])
+    model.without_each_sentence = None
+    torch.testing.assert_close(at_once, xk.explain.leave_one_out(model, task.train.x[:2]), atol=1e-4, rtol=1e-3)
+    assert at_once.any()

@@ -9,7 +9,6 @@ from PIL import Image
 
 import xilkit as xk
 from xilkit.obtain import oracle, read_mask, write_mask
-from xilkit.revise.penalties import shrink
 
 MASK = np.zeros((28, 28), bool)
 MASK[24:, :4] = MASK[5:14, 9:20] = True
@@ -81,7 +80,7 @@ def test_any_mask_survives_a_file(mask):
 @given(arrays(bool, (1, 1, 28, 28)))
 def test_shrinking_loses_no_marked_pixel(mask):
     for side in (14, 8, 5):
-        small = shrink(torch.tensor(mask).float(), side, side)[0, 0]
+        small = xk.revise.squared.shrink(torch.tensor(mask).float(), (side, side))[0, 0]
         assert all(small[row * side // 28, column * side // 28] for row, column in np.argwhere(mask[0, 0]))
         assert small.any() == mask.any()
 
@@ -166,3 +165,10 @@ def test_the_oracle_gives_missing_labels_and_corrects_wrong_ones(small):
     assert (pool.train.y == -1).sum() == 150 and (pool.train.y != small.train.y).sum() == 160
     assert oracle(pool).labels(pool).equal(small.train.y)
     assert oracle(pool).describe() == "200 simulated masks, 160 labels"
+
+
+def test_feedback_belongs_to_its_pictures_and_not_to_a_name(mnist):
+    feedback = xk.obtain.oracle(mnist, [0])
+    others = xk.datasets.decoy_fashion_mnist().without_decoy()
+    assert feedback.fits(mnist.without_decoy())
+    assert not feedback.fits(xk.datasets.Task(mnist.without_decoy().name, *list(vars(others).values())[1:5]))

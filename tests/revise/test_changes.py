@@ -71,7 +71,10 @@ class Reads(nn.Module):
 def test_the_background_test_tells_who_reads_the_paper(papers):
     cheat, honest = Reads(lambda x: x[:, 2, 0, 0] - 0.5), Reads(lambda x: x[:, 1].amax(dim=(1, 2)) - 0.5)
     results = [xk.metrics.background_test(model, papers) for model in (cheat, honest)]
-    assert [(each.before, each.after, each.control) for each in results] == [(100, 0, 100), (100, 100, 100)]
+    assert [(round(each.before), round(each.after), round(each.control)) for each in results] == [
+        (100, 0, 100),
+        (100, 100, 100),
+    ]
     unknown = replace(papers, test=replace(papers.test, shortcut=None))
     assert xk.metrics.background_test(cheat, unknown, xk.obtain.oracle(papers, range(4))).after == 0
     for feedback in (None, xk.obtain.oracle(papers, [0, 2])):
@@ -128,6 +131,6 @@ def test_it_warns_when_the_named_thing_matters(mnist):
     split = xk.datasets.Split(torch.where(y.view(-1, 1, 1, 1) == 1, threes.flip(3), threes), y)
     task = xk.datasets.Task("threes", ("3", "Ɛ"), split[:140], split[140:], split[140:])
     model = xk.train(xk.models.mlp(task), task, steps=40)
-    with pytest.warns(UserWarning, match=r"fell from (100|9\d)% to .*mirror does matter"):
+    with pytest.warns(UserWarning, match=r"fell from (100|9\d)% to .*does matter"):
         xk.train(model, task, None, Invariance("mirror"), steps=100)
     assert not xk.train(model, task, None, Invariance("brightness"), steps=100).message

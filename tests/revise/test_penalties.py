@@ -48,7 +48,7 @@ def feedback(task):
 def value(strategy, model, feedback, rows=(0, 1, 2, 3)):
     """P as `xk.train` works it out."""
     with seeded(0):
-        return strategy.penalty_in(step_on(model, feedback, strategy, rows))
+        return step_on(model, feedback, strategy, rows).mean_penalty(strategy)
 
 
 def called(strategy, model, feedback):
@@ -63,7 +63,7 @@ def gradients(penalty, model):
 
 @every_model
 @pytest.mark.parametrize("name", literal.PENALTIES)
-def test_equals_the_literal_formula(name, make, task, feedback, both_ways):
+def test_equals_the_literal_formula(name, make, task, feedback):
     model, strategy = double(make(task)), NAMED.get(name) or CDEP(sigmoid=True, relu="own")
     x, y = task.train.x.double(), task.train.y
     expected = [literal.PENALTIES[name](model, x[[index]], y[index], feedback[index]).item() for index in range(4)]
@@ -72,15 +72,18 @@ def test_equals_the_literal_formula(name, make, task, feedback, both_ways):
     assert called(strategy, model, feedback).item() == pytest.approx(sum(expected) / 4, rel=1e-6)
 
 
-def test_transplant_equals_its_formula(task, feedback, both_ways):
+def test_transplant_equals_its_formula(task, feedback):
     model, one = (double(xk.models.lesson_cnn(task)), xk.Feedback(task).add(2, wrong=feedback[2].wrong, certainty=0.5))
     expected = 0
-    for x in task.train.x.double():
+    for x, y in zip(task.train.x.double(), task.train.y, strict=True):
         pasted = x.clone()
         pasted[one[2].wrong] = task.train.x[2].double()[one[2].wrong]
-        expected += 0.5 * ((model(pasted[None]) - model(x[None])) ** 2).sum().item() / 4
-    assert value(Transplant(), model, one).item() == pytest.approx(expected)
-    assert called(Transplant(), model, one).item() == pytest.approx(2 * expected)  # a call knows of no certainty
+        logits = model(pasted[None])
+        expected += 0.5 * (((logits - model(x[None])) ** 2).sum() - logits.log_softmax(1)[0, y]).item() / 4
+    assert value(Transplant(vary=False), model, one, (0, 1, 3, 2)).item() == pytest.approx(expected)
+    assert called(Transplant(vary=False), model, one).item() == pytest.approx(
+        2 * expected
+    )  # a call knows of no certainty
 
 
 @pytest.mark.parametrize("epsilon", [0.25, 1.0])
@@ -117,7 +120,7 @@ def check_finite_differences(strategy, model, feedback):
 
 @every_model
 @each([*NAMED.values(), Transplant()])
-def test_gradient_matches_finite_differences_and_reaches_every_layer(strategy, make, task, feedback, both_ways):
+def test_gradient_matches_finite_differences_and_reaches_every_layer(strategy, make, task, feedback):
     check_finite_differences(strategy, double(make(task)), feedback)
 
 
@@ -191,6 +194,7 @@ def test_trains_torchvisions_vgg(strategy, small):
     assert not run.model.features[0].weight.equal(vgg.features[0].weight)
 
 
+@pytest.mark.filterwarnings("ignore:These maps are detached")
 def test_pairs_that_cannot_work_are_refused_with_the_reason(feedback, fooled):
     from captum.attr import InputXGradient
 
@@ -200,9 +204,9 @@ def test_pairs_that_cannot_work_are_refused_with_the_reason(feedback, fooled):
         Loss(xk.explain.from_captum(InputXGradient), xk.revise.squared)
     for explainer, penalty, reason in [
         (lambda trace: trace.gradient(trace.score).detach(), xk.revise.squared, "no gradient"),
-        (lambda trace: trace.x * 2, xk.revise.squared, "do not depend on the weights"),
+        (lambda trace: trace.x * 2, xk.revise.squared, "no gradient that reaches the weights"),
         (lambda trace: trace.score, xk.revise.squared, "must return maps"),
-        (input_gradient, lambda maps, mask: (maps * mask).sum(), "one number per example"),
+        (input_gradient, lambda maps, mask: (maps * mask).sum(dim=1), "one number per example"),
         (input_gradient, lambda maps, mask: (maps > 0).float().sum(dim=(1, 2, 3)), "has no gradient"),
     ]:
         with pytest.raises(ValueError, match=reason):
@@ -247,14 +251,3 @@ def test_a_penalty_on_detached_maps_says_that_it_trains_nothing(task, fooled, re
     assert not recwarn
     with pytest.warns(UserWarning, match=r"detached.*RRR\(\)\(model"):
         xk.revise.squared(maps, task.train.shortcut)
-
-
-def test_the_published_strengths_belong_to_a_sum_over_the_batch_for_rrrg_and_to_a_mean_for_hint():
-    random = generator("maps")
-    for strategy, side in [(RRRG(signed=True), 8), (HINT(signed=True), 8), (HINT(signed=True, nearest=True), 28)]:
-        maps, masks = torch.rand(2, 256, 1, side, side, generator=random)
-        maps, masks = maps / maps.amax(dim=(2, 3), keepdim=True), masks.round()
-        theirs = (masks * maps).square().sum() if strategy.name == "RRR-G" else 1000 * (maps - masks).square().mean()
-        with torch.no_grad():
-            ours = strategy.published_strength("decoy_mnist") * strategy.penalty(maps, masks).mean()
-        assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)

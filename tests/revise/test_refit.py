@@ -8,9 +8,9 @@ from torch import nn
 
 import xilkit as xk
 from xilkit._util.randomness import generator, seeded
+from xilkit.kinds import PHOTOGRAPHS, SMALL_IMAGES
 from xilkit.obtain import oracle
 from xilkit.revise import RRR, Refit, Transplant, refit
-from xilkit.revise.variation import varied
 
 
 def changed(before, run):
@@ -107,7 +107,7 @@ def test_one_varied_mask_stands_for_every_corner_and_shade(small):
     square = small.train.shortcut[index]
     sloppy = square & square.roll((1, 1), (1, 2))
     with seeded(0):
-        donors, masks = varied(small.train.x[[index] * 400], sloppy.expand(400, -1, -1, -1))
+        donors, masks = SMALL_IMAGES.varied(small.train.x[[index] * 400], sloppy.expand(400, -1, -1, -1))
     corners = small.train.shortcut.unique(dim=0)
     covered = (masks[:, None] | ~corners).flatten(2).all(dim=2)
     assert sloppy.sum() == 9 and (covered.sum(dim=1) == 1).all() and covered.sum(dim=0).min() > 70
@@ -118,14 +118,14 @@ def test_one_varied_mask_stands_for_every_corner_and_shade(small):
 def test_a_photographs_patch_also_changes_its_colour():
     x = torch.rand(1, 3, 1, 1, generator=generator(0)).expand(200, 3, 70, 70)
     with seeded(0):
-        colours = varied(x, torch.ones(200, 1, 70, 70, dtype=torch.bool))[0][:, :, 0, 0]
+        colours = PHOTOGRAPHS.varied(x, torch.ones(200, 1, 70, 70, dtype=torch.bool))[0][:, :, 0, 0]
     assert 70 < (colours == x[0, :, 0, 0]).all(dim=1).sum() < 130 and len(colours.argmax(dim=1).unique()) == 3
 
 
-def test_quick_transplant_adds_the_copies_cross_entropy(small, fooled):
+def test_transplant_adds_the_copies_cross_entropy(small, fooled):
     task, mask = replace(small, train=small.train[[0] * 4]), small.train.object[1]
     feedback = xk.Feedback(task).add(0, wrong=mask)
     x, y = task.train.x[:1], task.train.y[:1]
-    run = xk.train(fooled, task, feedback, Transplant(), steps=1, preset="quick")  # a copy of itself: no distance
+    run = xk.train(fooled, task, feedback, Transplant(vary=False), steps=1)  # a copy of itself: no distance
     expected = nn.functional.cross_entropy(fooled(x), y).item()
     assert run.records[0]["penalty"] == pytest.approx(expected, rel=0.01, abs=1e-6) and expected > 1e-5

@@ -1,6 +1,8 @@
-"""The fast trainer against training/plain.py, and that against PyTorch alone."""
+"""The loop against PyTorch alone, and the files that one step of it runs."""
 
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -36,10 +38,35 @@ def test_the_plain_loop_equals_plain_pytorch(task):
 
 
 @pytest.mark.parametrize("make", [RRR, RBR, RRRG, HINT, Energy, CDEP])
-def test_the_fast_trainer_equals_the_plain_loop(make, task, both_ways):
+def test_the_trainer_equals_a_loop_of_ones_own(make, task):
     task = replace(task, train=replace(task.train, x=task.train.x.double()))
     model, feedback = xk.models.lesson_cnn(task).double(), oracle(task, range(5), quality="wide")
-    plain, unrevised = (train_plainly(model, task, feedback, make(), strength, steps=3) for strength in (0.25, 0))
-    fast = xk.train(model, task, feedback, make(0.25), preset=xk.Preset(steps=3, decay=False)).model
-    torch.testing.assert_close(fast.state_dict(), plain.state_dict(), atol=1e-7, rtol=0)
-    assert (fast.conv1.weight - unrevised.conv1.weight).abs().max() > 1e-6
+    trained, unrevised = (train_plainly(model, task, feedback, make(), strength, steps=3) for strength in (0.25, 0))
+    optimizer, rows = torch.optim.Adam(model.parameters(), lr=5e-3), [*range(12), *range(5)]
+    x, y, masks = (
+        task.train.x[rows],
+        task.train.y[rows],
+        {kind: feedback.masks(kind, rows) for kind in ("wrong", "right")},
+    )
+    for _ in range(3):
+        optimizer.zero_grad()
+        (F.cross_entropy(model(x), y) + 0.25 * make()(model, x, y, **masks)).backward()
+        optimizer.step()
+    torch.testing.assert_close(trained.state_dict(), model.state_dict(), atol=1e-7, rtol=0)
+    assert (trained.conv1.weight - unrevised.conv1.weight).abs().max() > 1e-6
+
+
+def test_one_step_of_rrr_runs_five_files_of_the_core(mnist, fooled):
+    """It also passes the base class's two empty hooks, a check of a type, and `_engine` and `_util`."""
+    steps, files = iter(xk.Trainer(fooled, mnist, oracle(mnist, range(5)), RRR())), set()
+    next(steps)
+    sys.setprofile(lambda frame, event, _: files.add(Path(frame.f_code.co_filename)))
+    try:
+        next(steps)
+    finally:
+        sys.setprofile(None)
+    package = Path(xk.__file__).parent
+    ours = {file.relative_to(package).as_posix() for file in files if file.is_relative_to(package)}
+    assert {file for file in ours if not file.startswith("_")} - {"revise/strategy.py", "documents.py"} == {
+        *("training/trainer.py", "revise/step.py", "revise/rrr.py", "explain/input_gradient.py", "explain/trace.py")
+    }

@@ -4,21 +4,17 @@ from dataclasses import replace
 import pytest
 import torch
 import torch.nn.functional as F
-from networks import Residual, snapshot, step_on
+from networks import STRATEGIES, Residual, snapshot, step_on
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import xilkit as xk
-from xilkit._util.devices import CPU
-from xilkit.defaults import SMALL_IMAGES
 from xilkit.obtain import oracle
 from xilkit.revise import CDEP, CE, HINT, RRR, RRRG, Transplant
-from xilkit.revise.catalogue import STRATEGIES
-from xilkit.training.batches import Batches
 from xilkit.training.presets import as_preset
-from xilkit.training.strength import Strength, gradient_norm
+from xilkit.training.strength import balanced, gradient_norm
 
-ALL = [*(make() for make in STRATEGIES.values()), Transplant(vary=True), RRR() + HINT(), CE() + CDEP() + RRRG()]
+ALL = [*(make() for make in STRATEGIES.values()), Transplant(vary=False), RRR() + HINT(), CE() + CDEP() + RRRG()]
 every_strategy = pytest.mark.parametrize("strategy", ALL, ids=lambda strategy: strategy.name)
 
 
@@ -36,43 +32,58 @@ def test_training_is_seeded_and_leaves_everything_else_alone(strategy, small):
     assert weights(first).equal(weights(second)) and not weights(first).equal(weights(other))
     assert snapshot(model) == before and torch.get_rng_state().equal(state) and torch.get_num_threads() == threads
     assert first.status == "finished" and not first.model.training
-    assert first.model.norm.num_batches_tracked == 2  # explanations leave BatchNorm's statistics alone
+    # Explanations leave BatchNorm's statistics alone. After a penalty, the epoch's batches measure them afresh.
+    batches = xk.Trainer(model, small, first.taught, strategy).batches.per_epoch
+    assert first.model.norm.num_batches_tracked == 2 + batches * any(part.has_penalty for part in strategy.parts)
 
 
 @every_strategy
 @pytest.mark.parametrize("masks", [1, 200])
 def test_the_papers_preset_penalises_each_batchs_own_annotated_images(strategy, masks, small):
-    preset = replace(as_preset("paper", small.defaults), batch_size=50, epochs=1)
+    preset = replace(as_preset("paper", small.kind), batch_size=50, epochs=1)
     run = xk.train(xk.models.mlp(small), small, oracle(small, range(masks)), strategy, preset=preset)
     assert (run.steps, run.status) == (4, "finished")
-    batches = Batches(small, oracle(small, range(masks)), strategy, preset, 0, CPU)
-    assert sorted(torch.cat([batches[step][0] for step in range(4)]).tolist()) == list(range(200))
-    assert sum(len(batches[step][1]) for step in range(4)) == masks
+    rows, marked = zip(*xk.Trainer(run, small, run.taught, strategy, preset=preset).batches.epoch(0), strict=True)
+    assert sorted(torch.cat(rows).tolist()) == list(range(200)) and sum(marked) == masks
 
 
 def test_the_papers_preset_has_its_settings(small):
     trainer = xk.Trainer(xk.models.paper_cnn(small), small, oracle(small), RRR(), preset="paper")
     assert (trainer.preset.learning_rate, trainer.preset.batch_size, trainer.total) == (1e-3, 256, 50)
-    assert trainer.objective.strengths[0].value.item() == pytest.approx(0.04, abs=0.001)
+
+
+@pytest.mark.parametrize("preset", [None, "lesson", "paper", xk.Preset()])
+def test_no_preset_changes_a_strength_and_each_part_of_a_sum_keeps_its_own(preset, small, fooled):
+    trainer = xk.Trainer(fooled, small, oracle(small), RRR() + CE() + CDEP() + Transplant(), preset=preset)
+    assert [term.strength.item() for term in trainer.terms] == pytest.approx([0.1, 0.3, 0.07])
+    assert trainer.parts[-1].copies == 24 and trainer.parts[-1].vary
+
+
+def test_with_no_options_a_revision_is_the_labs(small, fooled):
+    lab = xk.Lab(small, fooled)
+    lab.add(oracle(small, [0]))
+    (done,) = xk.loop.xil(fooled, small, rounds=1, steps=3)
+    ours = xk.train(fooled, small, lab.feedback, Transplant(), steps=3)
+    assert weights(ours).equal(weights(lab.train(steps=3))) and done.run.preset == ours.preset
+    assert ours.preset.muon and not xk.train(fooled, small, steps=1).preset.muon
 
 
 def test_every_step_holds_the_few_annotated_images_of_each_kind(mnist):
     feedback = xk.Feedback(mnist).add(7, wrong=mnist.train.shortcut[7])
     for index in range(100, 140):
         feedback.add(index, right=mnist.train.object[index])
-    batches = Batches(mnist, feedback, RRR() + HINT(), xk.Preset(), 0, CPU)
-    for step in (0, 1, 400):
-        images, rows = batches[step]
-        assert len(images) == 64 + 1 + 16 and images[64] == 7
-        assert batches.data.masks[rows].index.equal(images[64:])
+    batches = xk.Trainer(xk.models.mlp(mnist), mnist, feedback, RRR() + HINT()).batches
+    for images, marked in [*batches.epoch(0)[:2], batches.epoch(2)[-1]]:
+        assert (len(images), marked, images[64]) == (64 + 1 + 16, 17, 7)
+        assert set(images[65:].tolist()) <= set(range(100, 140))
 
 
 @pytest.mark.parametrize("fill", ["noise", "value", "same_class", "any_class"])
 def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
     feedback = xk.Feedback(small).add(0, wrong=torch.ones(28, 28).tril() > 0, certainty=0.5)
-    step = step_on(fooled, feedback, CE(), [0])
-    data = step.data
-    x, y, weight = CE(fill, copies=30).examples(step)
+    strategy = CE(fill, copies=30)
+    step = step_on(fooled, feedback, strategy, [0])
+    data, (x, y, weight) = step.data, strategy.examples(step)
     mask = feedback[0].wrong
     assert (x[:, ~mask] == data.x[0][~mask]).all() and (y == data.y[0]).all() and weight.tolist() == [0.5] * 30
     regions = x[:, mask]
@@ -82,21 +93,26 @@ def test_counterexamples_change_the_masked_pixels_alone(fill, small, fooled):
     assert (regions.std(dim=1).max() < 1e-6) == (fill == "value")
 
 
-def test_automatic_strength_makes_the_gradients_equally_long_and_clipping_keeps_one():
+def test_automatic_strength_makes_the_gradients_equally_long():
     weight = nn.Parameter(torch.tensor([3.0, 4.0]))
     cross_entropy, penalty = 2 * weight[0], weight.square().sum()
-    strength = Strength(RRR(balance=1), None, torch.ones(1), SMALL_IMAGES)
-    strength.rebalance(gradient_norm(cross_entropy, [weight]), gradient_norm(penalty, [weight]))
-    assert gradient_norm(strength.weigh(penalty), [weight]).item() == pytest.approx(2)
-    clipped = Strength(RRR(clip=5), 100, torch.ones(1), SMALL_IMAGES).weigh(penalty)
-    assert clipped.item() == pytest.approx(5)
-    torch.testing.assert_close(torch.autograd.grad(clipped, weight)[0], torch.tensor([6.0, 8.0]) / 5)
+    strength = balanced(1, torch.zeros(2), gradient_norm(cross_entropy, [weight]), gradient_norm(penalty, [weight]))
+    assert gradient_norm(strength * penalty, [weight]).item() == pytest.approx(2)
+
+
+def test_clipping_acts_as_the_strength_at_which_the_term_is_that_large(small, fooled):
+    def one_step(strategy):
+        return xk.train(fooled, small, oracle(small, [0]), strategy, preset=xk.Preset(0.01, steps=1, momentum=0))
+
+    clipped = one_step(RRR(1e3, clip=0.5))
+    torch.testing.assert_close(weights(clipped), weights(one_step(RRR(0.5 / clipped.records[0]["penalty"]))))
+    assert (weights(clipped) - weights(one_step(RRR(0)))).abs().max() > 1e-3
 
 
 def test_automatic_strength_does_not_cancel_certainty(small, fooled):
     pulls = []
     for certainty in (1, 0.25):
-        run = xk.train(fooled, small, oracle(small, [0]).add(0, certainty=certainty), RRR(), steps=1)
+        run = xk.train(fooled, small, oracle(small, [0]).add(0, certainty=certainty), RRR(balance=1), steps=1)
         pulls.append(run.records[0]["strength"] * run.records[0]["penalty"])
     assert pulls[1] == pytest.approx(pulls[0] / 4, rel=1e-3)
 
@@ -108,8 +124,8 @@ def test_with_batchnorm_a_steps_gradient_is_that_of_its_loss(strategy, small):
     model.dropout = nn.Identity()
     trainer = xk.Trainer(model, task, oracle(task), strategy, preset=xk.Preset(0, 8, annotated=0))
     next(iter(trainer))
-    F.cross_entropy(model.train()(task.train.x.double()), task.train.y).backward()
     (1e3 * strategy(model, task.train.x, task.train.y, wrong=task.train.shortcut)).backward()
+    F.cross_entropy(model.train()(task.train.x.double()), task.train.y).backward()
     torch.testing.assert_close(trainer.run.model.first.weight.grad, model.first.weight.grad, rtol=1e-4, atol=1e-6)
 
 
@@ -130,7 +146,7 @@ def test_an_interrupt_keeps_the_partial_result(small, fooled):
             raise KeyboardInterrupt
         return xk.revise.squared(maps, mask)
 
-    with pytest.warns(UserWarning, match="Interrupted after 3 of 500"):
+    with pytest.warns(UserWarning, match="Interrupted after 3 of 180"):
         run = xk.train(fooled, small, oracle(small, [0]), xk.revise.Loss(xk.explain.input_gradient, impatient))
     assert (run.status, run.steps) == ("stopped", 3) and not run.model.output.weight.equal(fooled.output.weight)
 
@@ -242,8 +258,10 @@ def test_a_small_model_runs_on_one_thread_and_the_users_setting_comes_back(small
 
 
 def test_the_first_batch_that_holds_a_mask_teaches_even_if_it_comes_late(mnist, fooled):
-    late = int(xk.Trainer(fooled, mnist, preset="paper").batches[13][0][0])  # step 13 would not measure λ otherwise
+    late = int(
+        xk.Trainer(fooled, mnist, preset="paper").batches.epoch(0)[13][0][0]
+    )  # step 13 would not measure λ otherwise
     trainer = xk.Trainer(fooled, mnist, xk.obtain.oracle(mnist, [late]), xk.revise.Energy(), preset="paper")
-    (strength,) = trainer.objective.strengths
-    values = [strength.value.item() for _ in zip(range(14), trainer, strict=False)]
+    strength = trainer.terms[0].strength
+    values = [strength.item() for _ in zip(range(14), trainer, strict=False)]
     assert values[12] == 0 < values[13]

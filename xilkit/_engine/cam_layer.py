@@ -24,16 +24,20 @@ LIBRARIES = ("torchvision", "timm", "transformers")  # in all of these, the toke
 Grid = tuple[int, int]
 
 
-class Survey:
+class CamSearch:
     """What one pass shows. It holds layers by name only, so that it keeps no model alive."""
 
     def __init__(self) -> None:
-        self.layer: str | None = None
+        self.layer = ""
         self.is_unknown = False  # it is a transformer, but not of a kind whose layer is known
         self.patches: Grid | None = None  # of the first patch embedding
         self.has_channels_last = False
         self.is_from_a_library = False
         self._on_patches, self._latest, self._embedding = False, "", ""
+
+    @property
+    def is_found(self) -> bool:
+        return bool(self.layer) and not self.is_unknown
 
     @contextmanager
     def watching(self, model: nn.Module) -> Iterator[None]:
@@ -49,8 +53,8 @@ class Survey:
                     )
             yield
         # A library's network that has nothing later to offer than its patches, or a convolution inside an MLP.
-        is_poor = self.layer == self._embedding or "mlp" in (self.layer or "").split(".")
-        self.is_unknown |= self.is_from_a_library and self.layer is not None and is_poor
+        is_poor = self.layer == self._embedding or "mlp" in self.layer.split(".")
+        self.is_unknown |= self.is_from_a_library and bool(self.layer) and is_poor
 
     def _ended(self, name: str, layer: nn.Module, inputs: Any, output: Any) -> None:
         output = first_tensor(output)
@@ -97,40 +101,40 @@ def first_tensor(output: Any) -> Tensor | None:
 
 
 def as_maps(
-    output: Tensor, layer: nn.Module, x: Tensor, survey: Survey, layout: str | None
+    output: Tensor, layer: nn.Module, x: Tensor, search: CamSearch, layout: str | None
 ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     """The layer's output for the images x as (N, F, h, w), and the function that turns such maps back."""
     if output.ndim not in (3, 4) or len(output) != len(x):
         raise ValueError(f"The model gets no feature map (N, F, h, w) or tokens (N, T, F) from the layer {layer}.")
     image = x.shape[2], x.shape[3]
-    layout = _layout(output, layer, image, survey) if layout is None else one_of("layout", layout, LAYOUTS)
+    layout = _layout(output, layer, image, search) if layout is None else one_of("layout", layout, LAYOUTS)
     if (layout == "tokens") != (output.ndim == 3):
         raise ValueError(f"The layer's output is {tuple(output.shape)}, which is not the layout {layout!r}.")
     if layout == "channels_first":
         return output, lambda maps: maps
     if layout == "channels_last":
         return output.permute(0, 3, 1, 2), lambda maps: maps.permute(0, 2, 3, 1).contiguous()
-    grid = _grid_of(output.shape[1], image, survey)
+    grid = _grid_of(output.shape[1], image, search)
     if grid is None:
         raise ValueError(f"{output.shape[1]} tokens do not make a grid over the image. Choose another layer=.")
     others, patches = output.split([output.shape[1] - math.prod(grid), math.prod(grid)], dim=1)
     return patches.mT.unflatten(2, grid), lambda maps: torch.cat([others, maps.flatten(2).mT], dim=1)
 
 
-def _layout(output: Tensor, layer: nn.Module, image: Grid, survey: Survey) -> str:
+def _layout(output: Tensor, layer: nn.Module, image: Grid, search: CamSearch) -> str:
     is_last = _acts_on_the_last_axis(layer)
     if output.ndim == 3:
-        grid, other = (_grid_of(count, image, survey) for count in output.shape[1:])
-        order_is_known = grid is not None and (survey.is_from_a_library or math.prod(grid) == output.shape[1])
+        grid, other = (_grid_of(count, image, search) for count in output.shape[1:])
+        order_is_known = grid is not None and (search.is_from_a_library or math.prod(grid) == output.shape[1])
         if order_is_known and (is_last or isinstance(layer, nn.LayerNorm) or other is None):
             return "tokens"
     elif is_last:
         return "channels_last"
-    elif not survey.has_channels_last or isinstance(layer, nn.Conv2d) or type(layer).__name__ in BLOCKS:
+    elif not search.has_channels_last or isinstance(layer, nn.Conv2d) or type(layer).__name__ in BLOCKS:
         return "channels_first"
     else:
         first, last = (
-            _has_the_shape_of(sides, survey.patches or image) for sides in (output.shape[2:], output.shape[1:3])
+            _has_the_shape_of(sides, search.patches or image) for sides in (output.shape[2:], output.shape[1:3])
         )
         if first != last:
             return "channels_first" if first else "channels_last"
@@ -145,12 +149,12 @@ def _has_the_shape_of(sides: torch.Size, whole: Grid) -> bool:
     return sides[0] <= whole[0] and abs(sides[0] * whole[1] / whole[0] - sides[1]) <= 1
 
 
-def _grid_of(tokens: int, image: Grid, survey: Survey) -> Grid | None:
+def _grid_of(tokens: int, image: Grid, search: CamSearch) -> Grid | None:
     """Beside the patches there may be a class token and a few registers. Swin halves the grid at each stage."""
-    if survey.patches is None:
+    if search.patches is None:
         grids = [(image[0] // side, image[1] // side) for side in range(1, min(image) + 1)]
     else:
-        grids = [(math.ceil(survey.patches[0] / 2**k), math.ceil(survey.patches[1] / 2**k)) for k in range(5)]
+        grids = [(math.ceil(search.patches[0] / 2**k), math.ceil(search.patches[1] / 2**k)) for k in range(5)]
     exact = [grid for grid in grids if math.prod(grid) == tokens]
-    nearly = [grid for grid in (grids[:1] if survey.patches else grids) if 0 < tokens - math.prod(grid) <= 9]
+    nearly = [grid for grid in (grids[:1] if search.patches else grids) if 0 < tokens - math.prod(grid) <= 9]
     return next(iter(exact + nearly), None)

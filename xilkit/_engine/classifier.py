@@ -1,7 +1,8 @@
-"""Any nn.Module, seen as a function from images (or documents) to logits (N, K)."""
+"""The one adapter for models: any nn.Module, seen as a function from examples to logits (N, K)."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import copy
+import warnings
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -10,13 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from xilkit._engine.frozen_cache import FrozenCache
-from xilkit._engine.kernels import Kernels
 from xilkit._engine.modes import evaluating
-from xilkit._engine.probing import arranged, logits_in, probe
-from xilkit._util.devices import CPU, one_thread
-from xilkit.documents import Batch, Documents, Inputs
-
-PIXELS_AT_ONCE = 256 * 28 * 28  # batches of this size stay in the CPU's cache
+from xilkit._engine.probing import FOR_MPS, WITHOUT_LOG_SOFTMAX, Replacing, arranged, logits_in, probe
+from xilkit._util.devices import CPU, one_thread, pick_device
+from xilkit.documents import Batch, Inputs
+from xilkit.kinds import kind_of
 
 
 def as_module(model: Any) -> nn.Module:
@@ -38,28 +37,21 @@ def fitting_threads(module: nn.Module, x: Inputs) -> AbstractContextManager[None
 
 def batches(x: Inputs, count: int | None = None) -> list[slice]:
     """Slices of x (N, C, H, W), or of `count` examples like those, that are small enough for one pass."""
-    size = 32 if isinstance(x, Documents) else max(4, PIXELS_AT_ONCE // (x.shape[2] * x.shape[3]))
+    size = kind_of(x).at_once(x)
     return [slice(start, start + size) for start in range(0, len(x) if count is None else count, size)]
 
 
 class Classifier:
-    """Calls `module` and returns logits (N, K). A new model is first tried on two images of `sample`."""
+    """Calls `module` and returns logits (N, K). A new model is first tried on two examples of `sample`."""
 
     def __init__(self, model: Any, sample: Inputs) -> None:
         self.module = as_module(model)
         self.device = device_of(self.module)
         self.dtype = next((p.dtype for p in self.module.parameters() if p.is_floating_point()), torch.float32)
-        found = probe(self.module, sample, self.device, self.dtype)
-        self.channels_last = found.channels_last
-        self.one_logit = found.outputs == 1
-        self.classes = max(found.outputs, 2)
-        self.survey, self.reaches_pixels = found.survey, found.reaches_pixels
+        self.found = probe(self.module, sample, self.device, self.dtype)
+        self.classes = max(self.found.outputs, 2)
         self.graph: Any = None  # see layer_walk.py
-        self.cam_layer = (
-            None
-            if self.survey.layer is None or self.survey.is_unknown
-            else self.module.get_submodule(self.survey.layer)
-        )
+        self.cam_layer = self.module.get_submodule(self.found.cam.layer) if self.found.cam.is_found else None
 
     def __call__(self, x: Batch) -> Tensor:
         """(N, C, H, W) -> (N, K)"""
@@ -67,17 +59,12 @@ class Classifier:
 
     def cached(self, x: Batch) -> Tensor:
         """Like a call, for images that will come again: frozen layers run only once. x may get no gradient."""
-        return self._from_cache(self.cache, x) if self.cache else self(x)
-
-    def for_explainer(self, training: bool, to_pixels: bool) -> Callable[[Batch], Tensor]:
-        """The quickest call that still has the derivatives that an explainer needs."""
-        cache = None if to_pixels else self.cache
-        if cache and self.cam_layer in list(cache.rest.modules()):
-            return lambda x: self._from_cache(cache, x)
-        return lambda x: self.as_logits(self._run(self.module, x, training and to_pixels))
+        if not (self.cache and isinstance(x, Tensor)):
+            return self(x)
+        return self.as_logits(self._run(self.cache.rest, self.cache.features(x, self._run)))
 
     def logits(self, x: Inputs) -> Tensor:
-        """Like a call, for any number of images: in evaluation mode, in batches, with no gradient."""
+        """Like a call, for any number of examples: in evaluation mode, in batches, with no gradient."""
         with evaluating(self.module), torch.no_grad(), fitting_threads(self.module, x):
             return torch.cat([self.cached(self.place(x[rows])) for rows in batches(x)])
 
@@ -86,7 +73,7 @@ class Classifier:
 
     def as_logits(self, output: Any) -> Tensor:
         z = logits_in(output)
-        if self.one_logit:  # softmax(-z/2, z/2) is (1 - sigmoid(z), sigmoid(z))
+        if self.found.outputs == 1:  # softmax(-z/2, z/2) is (1 - sigmoid(z), sigmoid(z))
             return torch.cat([-z.reshape(-1, 1), z.reshape(-1, 1)], dim=1) / 2
         return z.flatten(1) if z.ndim > 1 else z[None]
 
@@ -94,28 +81,37 @@ class Classifier:
     def cache(self) -> FrozenCache | None:
         return FrozenCache.of(self.module) if self.device == CPU else None  # a GPU computes faster than it looks up
 
-    def _from_cache(self, cache: FrozenCache, x: Batch) -> Tensor:
-        assert isinstance(x, Tensor)
-        return self.as_logits(self._run(cache.rest, cache.features(x, self._run)))
+    def running(self) -> ExitStack:
+        """What has to hold around each call of the module."""
+        stack = ExitStack()
+        if self.found.has_log_softmax:
+            stack.enter_context(Replacing(WITHOUT_LOG_SOFTMAX))
+        if self.device.type == "mps":
+            stack.enter_context(Replacing(FOR_MPS))
+        if self.found.is_recurrent:  # cuDNN has no backward pass for those in evaluation mode, and no second one
+            stack.enter_context(torch.backends.cudnn.flags(enabled=False))
+        return stack
 
-    def _run(self, layers: nn.Module, x: Batch, second_derivatives: bool = False) -> Any:
-        if isinstance(x, Tensor) and x.ndim == 4:
-            x = arranged(x, self.channels_last)
-        with Kernels(x.device.type, self.channels_last, second_derivatives):
-            return layers(x)
+    def _run(self, layers: nn.Module, x: Batch) -> Any:
+        with self.running():
+            return layers(arranged(x, self.found.channels_last) if len(x.shape) == 4 else x)
 
 
-@contextmanager
-def resting_first_layer(model: Classifier, wanted: bool) -> Iterator[None]:
-    """No gradient for the first layer, if it is a convolution and nothing is frozen already."""
-    layers = (layer for layer in model.module.modules() if list(layer.parameters(recurse=False)))
-    first = next(layers, None) if wanted else None
-    rests = isinstance(first, nn.Conv2d) and first is not model.cam_layer and not model.cache
-    weights = [weight for weight in first.parameters() if weight.requires_grad] if first and rests else []
-    try:
-        for weight in weights:
-            weight.requires_grad_(False)
-        yield
-    finally:
-        for weight in weights:
-            weight.requires_grad_(True)
+def placed(model: Any, sample: Inputs) -> Classifier:
+    """The model on the device that it is scored on: a Run's own, or else the one that training would use.
+
+    A Classifier has been placed already, and a model that the user has put on a GPU stays there.
+    """
+    if isinstance(model, Classifier):
+        return model
+    module = as_module(model)
+    device = (getattr(model, "device", None) if module is not model else None) or pick_device()
+    if device != CPU and device_of(module) == CPU:
+        try:
+            with torch.inference_mode(False):
+                return Classifier(copy.deepcopy(module).to(device), sample)
+        except ValueError as error:  # such as a model with a constant on the CPU
+            on_the_cpu = Classifier(module, sample)
+            warnings.warn(f"This model is scored on the CPU, since it fails on {device}. {error}", stacklevel=3)
+            return on_the_cpu
+    return Classifier(module, sample)

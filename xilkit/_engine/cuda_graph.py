@@ -9,31 +9,29 @@ WARM_UP = 3  # ordinary steps before recording, which let Adam and cuDNN allocat
 
 
 class Replayed:
-    """Calls `learn(images, annotated, rebalance)`, with a graph for each shape of step."""
+    """Calls `learn(rows, marked, measure)`, with a graph for each shape of step."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, learn: Callable[..., None], device: torch.device) -> None:
         if device.type != "cuda":
             raise ValueError(f"cuda_graph=True needs a CUDA device, but training is on {device.type}.")
-        self.stream = torch.cuda.Stream(device)
+        self.learn, self.stream = learn, torch.cuda.Stream(device)
         self.seen: dict[tuple[int, bool], int] = {}
-        self.graphs: dict[tuple[int, bool], tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+        self.graphs: dict[tuple[int, bool], tuple[torch.cuda.CUDAGraph, Tensor]] = {}
 
-    def __call__(self, learn: Callable[..., None], images: Tensor, annotated: Tensor, rebalance: bool) -> None:
-        shape = len(annotated), rebalance
+    def __call__(self, rows: Tensor, marked: int, measure: bool) -> None:
+        shape, usual = (marked, measure), torch.cuda.current_stream(self.stream.device)
         self.seen[shape] = self.seen.get(shape, 0) + 1
-        # Where the number of annotated images varies, graphs for all of them would fill the memory.
+        # Where the number of marked images varies, graphs for all of them would fill the memory.
         if self.seen[shape] <= WARM_UP or (shape not in self.graphs and len(self.graphs) >= 4):
-            self.stream.wait_stream(torch.cuda.current_stream())
+            self.stream.wait_stream(usual)
             with torch.cuda.stream(self.stream):
-                learn(images, annotated, rebalance)
-            torch.cuda.current_stream().wait_stream(self.stream)
+                self.learn(rows, marked, measure)
+            usual.wait_stream(self.stream)
             return
         if shape not in self.graphs:
-            graph, fixed = torch.cuda.CUDAGraph(), (images.clone(), annotated.clone())
+            graph, fixed_rows = self.graphs[shape] = torch.cuda.CUDAGraph(), rows.clone()
             with torch.cuda.graph(graph, stream=self.stream):
-                learn(*fixed, rebalance)
-            self.graphs[shape] = graph, *fixed
-        graph, fixed_images, fixed_annotated = self.graphs[shape]
-        fixed_images.copy_(images)
-        fixed_annotated.copy_(annotated)
+                self.learn(fixed_rows, marked, measure)
+        graph, fixed_rows = self.graphs[shape]
+        fixed_rows.copy_(rows)
         graph.replay()

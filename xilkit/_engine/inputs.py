@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from xilkit._util.arrays import as_numpy
-from xilkit.documents import Documents, Inputs
+from xilkit.documents import Batch, Documents, Inputs
 
 
 def checked_inputs(x: Any) -> Inputs:
@@ -18,6 +18,12 @@ def checked_inputs(x: Any) -> Inputs:
     if x.ndim != 4:
         raise ValueError(f"Expected images (N, C, H, W), not {tuple(x.shape)}. For one image, write x[i:i+1].")
     return x / 255 if x.dtype == torch.uint8 else x
+
+
+def finite(x: Batch) -> Batch:
+    if isinstance(x, Tensor) and not x.isfinite().all():
+        raise ValueError("These images hold NaN or infinite pixels. Replace those, such as by torch.nan_to_num.")
+    return x
 
 
 def checked_classes(y: Any, count: int, classes: int) -> Tensor:

@@ -11,7 +11,6 @@ import torch.nn.functional as F
 from torch import Tensor, fx, nn
 
 from xilkit._engine.classifier import Classifier
-from xilkit._engine.kernels import Kernels
 from xilkit._engine.modes import evaluating
 from xilkit._engine.probing import arranged
 
@@ -32,17 +31,17 @@ SAME_ON_BOTH = {
 OTHERS = (
     "Every other strategy needs no such rule: try RRR, CE, Transplant or PGD-Ex, and explain by gradient or GradCAM."
 )
+LOG_SOFTMAX = {nn.LogSoftmax, F.log_softmax, torch.log_softmax, "log_softmax"}
 ABOUT_SHAPE = {"size", "dim", getattr}
 
 
 def walk(model: Classifier, start: Parts, relu: str) -> Parts:
     """From the parts of the images to those of the logits."""
     make = type(start)
-    images = make(arranged(start.a, model.channels_last), arranged(start.beta, model.channels_last))
+    images = make(arranged(start.a, model.found.channels_last), arranged(start.beta, model.found.channels_last))
     if model.graph is None:
         model.graph = _steps_of(model.module)
-    with Kernels(start.a.device.type, model.channels_last, second_derivatives=False):
-        output = _Walk(model.graph, make, relu).run(images)
+    output = _Walk(model.graph, make, relu).run(images)
     return make(model.as_logits(output.a), model.as_logits(output.beta))
 
 
@@ -106,6 +105,8 @@ class _Walk(fx.Interpreter):
             return self.make(on("a"), on("beta"))
         if kind in SCALE and not two_operands and (args[0] is first or kind is operator.mul):
             return self.make(on("a"), on("beta"))
+        if kind in LOG_SOFTMAX and all(user.op == "output" for user in node.users):
+            return first
         if kind in ABOUT_SHAPE and not isinstance(on("a"), Tensor):
             return on("a")
         raise ValueError(

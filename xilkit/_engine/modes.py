@@ -1,14 +1,12 @@
 """Training mode and evaluation mode, for models with dropout, BatchNorm or frozen layers."""
 
-import copy
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.modules.batchnorm import _NormBase as Normalisation
 from torch.nn.modules.dropout import _DropoutNd as Dropout
 
@@ -35,11 +33,6 @@ def explaining(module: nn.Module) -> Iterator[None]:
         yield
 
 
-def differentiable_attention() -> AbstractContextManager[Any]:
-    """PyTorch's fused attention has no second derivative, and its plain formula has."""
-    return sdpa_kernel(SDPBackend.MATH)
-
-
 @contextmanager
 def naming_missing_derivatives() -> Iterator[None]:
     try:
@@ -54,14 +47,18 @@ def naming_missing_derivatives() -> Iterator[None]:
 
 
 @contextmanager
-def copied_statistics(module: nn.Module) -> Iterator[None]:
-    """BatchNorm's backward pass reads its statistics again. With copies, a pass in training mode may come between."""
+def penalising(module: nn.Module) -> Iterator[None]:
+    """Evaluation mode for a penalty, or dropout would have us explain another model in every step.
+
+    BatchNorm's backward pass reads its statistics again. It gets copies, so that a pass in training mode may follow.
+    """
     norms = [layer for layer in module.modules() if isinstance(layer, Normalisation)]
     originals = [(layer, name, buffer) for layer in norms for name, buffer in layer.named_buffers()]
     for layer, name, buffer in originals:
         setattr(layer, name, buffer.clone())
     try:
-        yield
+        with explaining(module):
+            yield
     finally:
         for layer, name, buffer in originals:
             setattr(layer, name, buffer)
@@ -75,6 +72,22 @@ def start_training(module: nn.Module) -> None:
             layer.eval()
 
 
+@torch.no_grad()
+def settle_statistics(module: nn.Module, run: Callable[[Any], Tensor], batches: Iterable[Any]) -> None:
+    """Measure BatchNorm's statistics afresh, by a few passes in training mode.
+
+    They lag behind the weights. A penalty sees them in evaluation mode, and can learn to use that lag.
+    """
+    start_training(module)
+    norms = {layer: layer.momentum for layer in module.modules() if isinstance(layer, Normalisation) and layer.training}
+    for number, x in enumerate(batches if norms else (), start=1):
+        for layer in norms:
+            layer.momentum = 1 / number  # which gives the plain mean
+        run(x)
+    for layer, momentum in norms.items():
+        layer.momentum = momentum
+
+
 def same_in_both_modes(module: nn.Module, logits: Callable[[], Tensor], device: torch.device) -> bool:
     """If so, one pass can serve both the cross-entropy and the explanation. `logits()` runs the model on a sample."""
     start_training(module)
@@ -84,14 +97,3 @@ def same_in_both_modes(module: nn.Module, logits: Callable[[], Tensor], device: 
         in_training = logits()
         with evaluating(module):
             return torch.equal(in_training, logits())
-
-
-def with_new_weights(module: nn.Module, seed: int) -> nn.Module:
-    """The same network, untrained. Frozen layers stay as they are, since training could not mend them."""
-    fresh = copy.deepcopy(module).cpu().eval()
-    with seeded(seed, "weights"):
-        for layer in fresh.modules():
-            reset = getattr(layer, "reset_parameters", None) or getattr(layer, "_reset_parameters", None)
-            if reset and all(weight.requires_grad for weight in layer.parameters()):
-                reset()
-    return fresh

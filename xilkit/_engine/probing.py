@@ -1,22 +1,33 @@
-"""Find out about an unknown model by trying it on two examples, and about a tensor by following its graph."""
+"""Find out about an unknown model by trying it on two examples, and refuse one whose maps or scores would mislead."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary, ref
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
-from xilkit._engine.cam_layer import Survey
+from xilkit._engine.cam_layer import CamSearch
 from xilkit._engine.modes import explaining
-from xilkit.documents import Documents, Inputs
+from xilkit._util.randomness import seeded
+from xilkit.documents import Batch, Documents, Inputs
+
+# A model that ends in log_softmax then gives the logits that go into that.
+WITHOUT_LOG_SOFTMAX = dict.fromkeys([F.log_softmax, torch.log_softmax, Tensor.log_softmax], lambda z, *_, **__: z)
+# On MPS, max-pooling has a second derivative only if it returns its indices.
+FOR_MPS = {F.max_pool2d: lambda *args, **options: F.max_pool2d(*args, **options | {"return_indices": True})[0]}
 
 
 class Findings(NamedTuple):
     outputs: int
-    channels_last: bool = False  # whether the model takes images in that memory format
-    survey: Survey = Survey()
-    reaches_pixels: bool = True  # whether any gradient gets from the logits back to the images
+    channels_last: bool  # whether the model takes images in that memory format
+    cam: CamSearch
+    reaches_pixels: bool  # whether any gradient gets from the logits back to the images
+    may_convolve: bool
+    has_log_softmax: bool
+    is_recurrent: bool
 
 
 _known: WeakKeyDictionary[nn.Module, tuple[Any, Findings]] = WeakKeyDictionary()
@@ -26,47 +37,90 @@ def probe(module: nn.Module, sample: Inputs, device: torch.device, dtype: torch.
     """A model is tried again only when its layers, its device or the size of its input have changed."""
     situation = sample.shape[1:], device, [ref(layer) for layer in module.modules()]
     if module not in _known or _known[module][0] != situation:
-        x = sample[:2].to(dtype).to(device)
-        with explaining(module):
-            _known[module] = situation, _try_text(module, x) if isinstance(x, Documents) else _try_images(module, x)
+        with explaining(module), seeded("probe", device=device):
+            x = sample[:2].to(dtype).to(device)
+            _known[module] = situation, _findings(module, x.clone().requires_grad_() if isinstance(x, Tensor) else x)
     return _known[module][1]
 
 
-def _try_images(module: nn.Module, x: Tensor) -> Findings:
-    x = x.detach().clone().requires_grad_()
-    # Convolutions are much faster on channels-last images, but a model that calls .view() fails on them.
-    for channels_last in (True, False):
-        survey = Survey()
+def _findings(module: nn.Module, x: Batch) -> Findings:
+    output, channels_last, cam = _first_pass(module, x)
+    if output.ndim > 2 and output.shape[2:].numel() > 1:
+        raise ValueError(f"The model must return logits (N, K), but returns {tuple(output.shape)}.")
+    rows = output.detach().float().reshape(len(x), -1)
+    has_log_softmax = _are_probabilities(rows.exp())
+    with Replacing(WITHOUT_LOG_SOFTMAX if has_log_softmax else {}):
+        again = logits_in(module(arranged(x, channels_last)))
+    again_rows = again.detach().float().reshape(len(x), -1)
+    has_log_softmax &= not again_rows.equal(rows)
+    expected = again_rows.log_softmax(dim=1) if has_log_softmax else again_rows
+    if not torch.allclose(rows, expected, rtol=1e-3, atol=1e-4 + 4 * torch.finfo(output.dtype).eps, equal_nan=True):
+        raise ValueError(
+            "The model gives random answers in evaluation mode, so no score of it would hold. "
+            "The likely cause is F.dropout without training=self.training."
+        )
+    steps = [node.name() for node in _graph(again)]
+    last = next((name for name in steps if not name.startswith(("View", "Squeeze", "Reshape", "Unsq", "Select"))), "")
+    if last.startswith(("Softmax", "Sigmoid", "LogSoftmax", "LogBackward")) or _are_probabilities(rows, 1e-6):
+        raise ValueError(
+            "The model returns probabilities or their logarithms, but the loss and the explainers need logits. "
+            "Remove its last softmax or sigmoid."
+        )
+    layers = list(module.modules())
+    return Findings(
+        outputs=rows.shape[1],
+        channels_last=channels_last,
+        cam=cam,
+        reaches_pixels=isinstance(x, Documents) or any(getattr(node, "variable", None) is x for node in _graph(again)),
+        may_convolve=any("Conv" in name for name in steps)
+        or any(isinstance(layer, torch.jit.ScriptModule) for layer in layers),
+        has_log_softmax=has_log_softmax,
+        is_recurrent=any(isinstance(layer, nn.RNNBase) for layer in layers),
+    )
+
+
+def _first_pass(module: nn.Module, x: Batch) -> tuple[Tensor, bool, CamSearch]:
+    if isinstance(x, Documents) and getattr(module, "words", None) not in (None, len(x.corpus.vocabulary)):
+        raise ValueError("The model was made for another task's words. Give it new texts through task.encode().")
+    # Convolutions are much faster on channels-last images. But a model that calls .view() fails on them, and on MPS
+    # they break the backward pass.
+    for channels_last in (False,) if x.device.type == "mps" else (True, False):
+        cam = CamSearch()
         try:
-            with survey.watching(module):
+            with cam.watching(module):
                 output = module(arranged(x, channels_last))
-        except (RuntimeError, AttributeError, AssertionError, ValueError) as error:  # transformers check the size
+            return logits_in(output), channels_last, cam
+        except torch.OutOfMemoryError:
+            raise
+        except (RuntimeError, AttributeError, AssertionError, TypeError, ValueError) as error:
             failure = error
-            continue
-        output = logits_in(output)
-        if output.ndim > 2 and output.shape[2:].numel() > 1:
-            raise ValueError(f"The model must return logits (N, K), but returns {tuple(output.shape)}.")
-        _refuse_probabilities(output, len(x))
-        reaches_pixels = any(leaf is x for leaf in _leaves(output))
-        return Findings(output.numel() // len(x), channels_last, survey, reaches_pixels)
+    if isinstance(x, Documents):
+        raise ValueError(
+            f"The model cannot read documents: {failure}. A Hugging Face classifier first needs its tokenizer: "
+            "xk.models.from_transformers(classifier, tokenizer)."
+        ) from failure
     raise ValueError(f"The model cannot read images of shape {tuple(x.shape[1:])}: {failure}") from failure
 
 
-def _try_text(module: nn.Module, x: Documents) -> Findings:
-    if getattr(module, "words", None) not in (None, len(x.corpus.vocabulary)):
-        raise ValueError("The model was made for another task's words. Give it new texts through task.encode().")
-    try:
-        return Findings(logits_in(module(x)).numel() // len(x))
-    except (TypeError, AttributeError, NotImplementedError) as error:
-        raise ValueError(
-            f"The model cannot read documents: {error}. A Hugging Face classifier first needs its tokenizer: "
-            "xk.models.from_transformers(classifier, tokenizer)."
-        ) from error
+def _are_probabilities(rows: Tensor, tolerance: float = 0.02) -> bool:
+    return rows.shape[1] > 1 and bool((rows >= 0).all() & ((rows.sum(dim=1) - 1).abs() < tolerance).all())
 
 
-def arranged(x: Tensor, channels_last: bool) -> Tensor:
-    """A copy, so that a model that works in place leaves the data alone."""
-    return x.clone(memory_format=torch.channels_last if channels_last else torch.contiguous_format)
+class Replacing(TorchFunctionMode):
+    """Within this block, any model calls other functions in place of some of PyTorch's."""
+
+    def __init__(self, replacements: dict[Any, Any]) -> None:
+        super().__init__()
+        self.replacements = replacements
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self.replacements.get(func, func)(*args, **(kwargs or {}))
+
+
+def arranged(x: Any, channels_last: bool) -> Any:
+    """A copy of images, so that a model that works in place leaves the data alone."""
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    return x.clone(memory_format=layout) if isinstance(x, Tensor) else x
 
 
 def logits_in(output: Any) -> Tensor:
@@ -77,30 +131,17 @@ def logits_in(output: Any) -> Tensor:
     return logits
 
 
-def _refuse_probabilities(output: Tensor, images: int) -> None:
-    last = output.grad_fn
-    while last is not None and last.name().startswith(("View", "Squeeze", "Reshape", "Unsqueeze", "Select")):
-        last = last.next_functions[0][0]
-    squashed = last is not None and last.name().startswith(("Softmax", "Sigmoid"))
-    rows = output.detach().reshape(images, -1)
-    if squashed or (rows.shape[1] > 1 and bool((rows > 0).all() & ((rows.sum(1) - 1).abs() < 1e-6).all())):
-        raise ValueError(
-            "The model returns probabilities, but the loss and the explainers need logits. "
-            "Remove its last softmax or sigmoid."
-        )
-
-
 def depends_on_weights(tensor: Tensor) -> bool:
     """Whether a backward pass from this tensor would reach any nn.Parameter."""
-    return any(isinstance(leaf, nn.Parameter) for leaf in _leaves(tensor))
+    return any(isinstance(getattr(node, "variable", None), nn.Parameter) for node in _graph(tensor))
 
 
-def _leaves(tensor: Tensor) -> Iterator[Tensor]:
+def _graph(tensor: Tensor) -> Iterator[Any]:
+    """The steps that made a tensor, the last one first."""
     waiting, seen = [tensor.grad_fn], set()
     while waiting:
         node = waiting.pop()
         if node is not None and node not in seen:
             seen.add(node)
             waiting += [source for source, _ in node.next_functions]
-            if hasattr(node, "variable"):
-                yield node.variable
+            yield node

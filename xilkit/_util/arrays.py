@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -20,6 +21,16 @@ def rgb(image: Tensor) -> Tensor:
 def percent(values: Tensor) -> float:
     """The mean of values from 0 to 1, in percent; 0 if there are none."""
     return 100 * values.double().mean().item() if len(values) else 0.0
+
+
+def coin(x: Tensor) -> Tensor:
+    """bool (N, 1, 1, 1): a toss for each of the images x."""
+    return torch.rand_like(x[:, :1, :1, :1]) < 0.5
+
+
+def evenly(rows: Tensor, count: int) -> Tensor:
+    """At most `count` of these, evenly spaced."""
+    return rows if len(rows) <= count else rows[torch.arange(count) * len(rows) // count]
 
 
 def grown(masks: Tensor, pixels: int = 1) -> Tensor:

@@ -10,8 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from xilkit import explain, models, revise
+from xilkit import carry, explain, models, revise
 from xilkit._engine.classifier import Classifier
+from xilkit._util.arrays import grown
 from xilkit._util.checks import one_of
 from xilkit._util.randomness import seeded
 from xilkit.course.exercise import Markdown
@@ -22,7 +23,6 @@ from xilkit.explain.decomposition import decompose
 from xilkit.plots import diagrams
 from xilkit.plots.diagrams import STEPS, Panel
 from xilkit.plots.figures import Plot
-from xilkit.revise.swap import filled_in
 
 Parts = list[Panel | str]
 OURS, ADDED, MADE_UP = " (xilkit's own)", " (not in the papers)", ", with made-up numbers"
@@ -181,7 +181,7 @@ def _swap(e: Example) -> Parts:
     objects = torch.stack([e.x * e.right, e.other * e.other_right])
     masks = objects < 0.3
     own, donor = torch.where(masks, torch.tensor([[0.5, 0.4, 0.7], [0.5, 0.4, 0.3]]).view(2, 3, 1, 1), objects)
-    background = filled_in(donor[None], masks[1:])[0]
+    background = carry.blurred(donor[None], ~grown(~masks[1:]))[0]
     result = Panel("what is trained on", torch.where(masks[0], background, own))
     return [
         Panel("a donor", donor),
@@ -219,6 +219,10 @@ DIAGRAMS: dict[str, tuple[str, Callable[[Example], Parts]]] = {
     "influence": ("", _shown("h: how each pixel changes its pull on the weights", explain.influence)),
     "RBR": ("", _masked("h g: influence × gradient", lambda *on: explain.influence(*on) * explain.input_gradient(*on))),
     "decomposition": ("", _shown("β: each patch's part of the logit", explain.contextual_decomposition)),
+    **{
+        each.name: (ADDED, _shown("what it gives each pixel", each))
+        for each in (explain.integrated_gradients, explain.occlusion, explain.gradient_shap)
+    },
     "CDEP": ("", _cdep),
     "HINT": ("", _rewarded("−", "squared and summed, this is the penalty")),
     "CE": ("", _counterexamples),

@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
@@ -27,7 +28,6 @@ from xilkit.training import train
 from xilkit.training.run import Run
 
 FOOLING = 300  # steps
-REPAIRING = 150  # steps of the preset "lesson", without an assignment. With one, a repair is as in the Lab.
 DEVICE = "cpu"  # a GPU draws other random numbers, so a replay would differ from the student's own run
 PLACEHOLDER = "your id"  # as lesson 10 comes
 OWN_ID = f'To hand in, put your own id in place of "{PLACEHOLDER}". Do so first, since it gives you another mystery.'
@@ -48,8 +48,7 @@ def plain_text(text: str) -> str:
 def mystery(student: str | int, course: str = "", *, assignment: PathLike | None = None) -> "Mystery":
     """The same id, course and assignment always give the same mystery. An instructor names a course to get new ones.
 
-    assignment: your instructor's file, or "lesson 10". Without one it has lesson 10's kinds and rules, on other images,
-                and is repaired by 150 steps of the preset "lesson".
+    assignment: your instructor's file, or "lesson 10". Without one it has lesson 10's kinds and rules, on other images.
     """
     if plain_id(student) == PLACEHOLDER:
         warnings.warn(OWN_ID, stacklevel=2)
@@ -61,6 +60,14 @@ def dealt(student: str | int, course: str, assignment: Assignment | None) -> "My
     seed = derive_seed("mystery", ascii(course), ascii(student), *([ascii(assignment.name)] if assignment else []))
     kinds = assignment.kinds if assignment else tuple(KINDS)
     return Mystery(student, course, kinds[seed % len(kinds)], seed // 1000 % 10**6, assignment, kinds)
+
+
+def _whole(model: nn.Module, task: Task, *taught: Any, **options: Any) -> Run:
+    """As `train`, but an interrupt is passed on, since half a run must never be kept or graded."""
+    run = train(model, replace(task, val=task.val[:0]), *taught, device=DEVICE, **options)
+    if run.status == "stopped":
+        raise KeyboardInterrupt
+    return run
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,9 +105,7 @@ class Mystery:
     @cached_property
     @one_thread()  # or the result would depend on the number of cores
     def model(self) -> nn.Module:
-        unwatched = replace(self.task, val=self.task.val[:0])
-        untrained = lesson_cnn(self.task, self._style)
-        return train(untrained, unwatched, steps=FOOLING, seed=self._style, device=DEVICE).model
+        return _whole(lesson_cnn(self.task, self._style), self.task, steps=FOOLING, seed=self._style).model
 
     @property
     def budget(self) -> int:
@@ -111,18 +116,13 @@ class Mystery:
     def rules(self) -> Markdown:
         return Markdown(rules.in_words(self._terms))
 
-    @property
-    def _preset(self) -> str:
-        return "quick" if self._assignment else "lesson"
-
     @one_thread()
     def repair(self, feedback: Feedback, strategy: str = "Transplant", strength: float | None = None) -> Run:
         """The run that grading will replay. `strategy` is a name from the Lab's menu, or two joined by " + "."""
         chosen = self._strategy(strategy, strength)
         if not self._spent(feedback) or chosen is None:
             feedback, chosen = usable(feedback.without_masks(), chosen)
-        unwatched, steps = replace(self.task, val=self.task.val[:0]), None if self._assignment else REPAIRING
-        return train(self.model, unwatched, feedback, chosen, steps=steps, preset=self._preset, device=DEVICE)
+        return _whole(self.model, self.task, feedback, chosen, preset="quick")
 
     def trial(
         self, feedback: Feedback, kind: str, *, strategy: str = "Transplant", strength: float | None = None
@@ -197,7 +197,7 @@ class Mystery:
     def _strategy(self, name: str, strength: float | None) -> Strategy | None:
         if not isinstance(name, str) or name.count(" + ") > 1:
             raise ValueError(f'Give the strategy by its name in the Lab, such as "RRR" or "CE + RRR", not {name!r}.')
-        return Menu(self.task, (), (), ()).strategy(name.split(" + "), strength, vary=self._preset == "quick")
+        return Menu(self.task, (), (), ()).strategy(name.split(" + "), strength)
 
     def _masks_in(self, feedback: Feedback) -> int:
         if not isinstance(feedback, Feedback):

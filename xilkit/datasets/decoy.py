@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from xilkit import carry
 from xilkit._readers import idx
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike, bundled
 from xilkit._util.randomness import generator
+from xilkit.carry import Marked
 from xilkit.documents import as_images
 from xilkit.task import Split, Task, other_class
 
@@ -25,7 +27,7 @@ CLOTHES = ("T-shirt", "trousers", "pullover", "dress", "coat", "sandal", "shirt"
 def draw(x: Tensor, square: Tensor, suggests: Tensor) -> Tensor:
     """x (N, 1, H, W), square bool (N, 1, H, W), suggests (N,) -> x with the decoy on it."""
     shade = (255 - 25 * suggests) / 255
-    return torch.where(square, shade.view(-1, 1, 1, 1), x)
+    return as_images(carry.patch(Marked(x), Marked(shade.view(-1, 1, 1, 1), square)))
 
 
 def random_corners(count: int, random: torch.Generator) -> Tensor:

@@ -15,18 +15,13 @@ from xilkit._readers.photos import load_photos, read_photo, usual_size
 from xilkit._readers.splits import stratified_together
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import derive_seed
-from xilkit.defaults import Defaults
+from xilkit.kinds import SMALL_IMAGES, Kind
 from xilkit.task import Split, Task
 
 CUT_AT = 128  # pixels; the size at which a cut-out becomes a mask
 # Chosen on validation leaves. With the digits' settings the paper kills most of the hidden units, and no repair helps.
 TRAINING: dict[str, Any] = {"steps": 400, "batch_size": 32, "annotated": 4, "learning_rate": 2e-3, "muon": 0.16}
 TRAINING |= {"decay_share": 0.6, "class_weights": True}
-QUICK_FOR: dict[str, Any] = {
-    "Swap": {"steps": 400},
-    "Transplant": {"copies": 12, "strength": 0.07},
-    "RRR": {"strength": 0.1},
-}
 SCORING: dict[str, Any] = {"explainers": ("input_gradient", "gradcam"), "lab_explainer": "gradcam", "inches": 1.2}
 
 
@@ -35,14 +30,13 @@ class LeafTask(Task):
     """`shortcut` is the background and `object` the leaf, from the publisher's machine-made cut-outs."""
 
     @property
-    def defaults(self) -> Defaults:
-        usual = super().defaults
-        swap_first = tuple(dict.fromkeys(["Swap", *usual.lab_strategies]))
-        ours = replace(usual, backgrounds=True, pasted_first=True, any_way_up=True, lab_strategies=swap_first)
-        if usual.kind != "small":
+    def kind(self) -> Kind:
+        usual = super().kind
+        ours = replace(usual, backgrounds=True, pasted_first=True, any_way_up=True, carried=400)
+        if usual is not SMALL_IMAGES:
             return ours
         presets = {**usual.presets, "lesson": TRAINING, "quick": TRAINING | {"steps": 200}}
-        return replace(ours, presets=presets, quick_for=QUICK_FOR, lab_steps=TRAINING["steps"], **SCORING)
+        return replace(ours, name="leaves", presets=presets, lab_steps=TRAINING["steps"], **SCORING)
 
 
 def apple_leaves(folder: PathLike | None = None, *, size: int | tuple[int, int] = 48, seed: int = 0) -> LeafTask:

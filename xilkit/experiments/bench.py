@@ -1,5 +1,7 @@
 """From an experiment's name to its outcome: plan the runs, make those that are missing, and gather them."""
 
+import copy
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import product
@@ -10,10 +12,11 @@ import pandas as pd
 from xilkit._util.checks import one_of, whole_number
 from xilkit._util.files import PathLike, bundled
 from xilkit.experiments.outcome import Outcome
-from xilkit.experiments.plans import EXPERIMENTS, QUALITIES, SEEDS, SIGMOID, base
+from xilkit.experiments.plans import EXPERIMENTS, METHODS, QUALITIES, SEEDS, SIGMOID, base
 from xilkit.experiments.settings import ISIC, Settings, lesions
 from xilkit.experiments.store import Result, Store
 from xilkit.experiments.sweep import sweep
+from xilkit.revise import Strategy
 
 BUNDLED = bundled("data") / "results.jsonl"
 
@@ -29,7 +32,7 @@ def bench(
     *,
     preset: str = "lesson",
     datasets: Iterable[str] | None = None,
-    methods: Iterable[str] | None = None,
+    methods: Iterable[str | Strategy] | None = None,
     seeds: int | Iterable[int] | None = None,
     length: int | None = None,
     results: PathLike = "xilkit-results",
@@ -43,6 +46,7 @@ def bench(
     """Run "main", "robustness", "efficiency", "switch", "strength" or "isic". Stored runs are not repeated.
 
     preset:    "lesson", which a laptop finishes, or "paper", the published protocol on the full data
+    methods:   by name, or strategies of your own, such as `["RRR", RRR() + CE()]`
     seeds:     how many of the preset's seeds, or a list of your own
     length:    epochs with "paper", steps with "lesson", in place of 50 epochs or 250 steps ("main": 500, "isic": 100)
     results:   a folder; or `xk.experiments.BUNDLED`, the stored runs behind docs/benchmarks.md
@@ -62,7 +66,7 @@ def bench(
         name,
         preset,
         _chosen("data set", datasets, experiment.datasets),
-        _chosen("method", methods, experiment.methods),
+        _methods(methods, experiment.methods),
         [whole_number("A seed", seed) for seed in dict.fromkeys(seeds)],
         [None if length is None else whole_number("length", length, 1)],
     )
@@ -87,23 +91,50 @@ def bench(
 
 def stored(results: PathLike = "xilkit-results") -> list[Outcome]:
     """Each experiment that a results folder has runs of its own for, as far as they go. It trains nothing."""
-    store = Store(results)
-    found = [result["settings"] for result in store]
-    outcomes = []
-    for preset, images in sorted({(each["preset"], each.get("images", "")) for each in found}):
-        mine = [each for each in found if (each["preset"], each.get("images", "")) == (preset, images)]
-        seeds = sorted({settings["seed"] for settings in mine})
-        lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
-        plans = {}
-        for name, experiment in EXPERIMENTS.items():
-            plan = _plan(name, preset, list(experiment.datasets), list(experiment.methods), seeds, lengths)
-            plans[name] = _about(plan, images or None, None)
+    store, outcomes = Store(results), []
+    for (preset, _), plans in _plans_like(store).items():
         read = {entry.settings: store.read(entry.settings) for plan in plans.values() for entry in plan}
         made = {settings: result for settings, result in read.items() if result}
         for name, plan in _as_far_as_made(plans, made).items():
             if plan:
                 outcomes.append(_gather(name, preset, plan, made))
     return outcomes
+
+
+def others(results: PathLike = "xilkit-results") -> pd.DataFrame:
+    """The stored runs that no experiment would make today: those of earlier settings, and of your own strategies.
+
+    A row for each, with its settings and all of its scores. No table counts them as today's.
+    """
+    store, todays = Store(results), set()
+    for plans in _plans_like(store).values():
+        todays |= {json.dumps(entry.settings.record, sort_keys=True) for plan in plans.values() for entry in plan}
+    rows = []
+    for result in store:
+        settings = result["settings"]
+        if json.dumps(settings, sort_keys=True) not in todays:
+            row = {
+                key: settings.get(key) for key in ("preset", "dataset", "method", "seed", "quality", "masks", "late")
+            }
+            row |= {"settings": json.dumps(settings["strategy"]), "status": result["status"]}
+            rows.append(row | result.get("outdated", {}) | result.get("scores", {}))
+    return pd.DataFrame(rows)
+
+
+def _plans_like(store: Store) -> dict[tuple[str, str], dict[str, list[Entry]]]:
+    """By preset and set of images, each experiment's runs with the seeds and lengths that occur in the store."""
+    found, plans = [result["settings"] for result in store], {}
+    for preset, images in sorted({(each["preset"], each.get("images", "")) for each in found}):
+        mine = [each for each in found if (each["preset"], each.get("images", "")) == (preset, images)]
+        seeds = sorted({settings["seed"] for settings in mine})
+        lengths = sorted({settings["training"]["steps"] or settings["training"]["epochs"] for settings in mine})
+        plans[preset, images] = {
+            name: _about(
+                _plan(name, preset, list(each.datasets), list(each.methods), seeds, lengths), images or None, None
+            )
+            for name, each in EXPERIMENTS.items()
+        }
+    return plans
 
 
 def _as_far_as_made(plans: dict[str, list[Entry]], made: Mapping[Settings, Result]) -> dict[str, list[Entry]]:
@@ -124,6 +155,19 @@ def _about(plan: list[Entry], images: str | None, folder: str | None) -> list[En
     return [entry._replace(settings=replace(entry.settings, images=images, folder=folder)) for entry in plan]
 
 
+def _methods(given: Iterable[str | Strategy] | None, valid: Iterable[str]) -> list[str | Strategy]:
+    if given is None or isinstance(given, str):
+        return list(_chosen("method", given, valid))
+    methods: list[str | Strategy] = []
+    for method in [given] if isinstance(given, Strategy) else given:
+        if isinstance(method, Strategy):
+            method = copy.copy(method)
+            while method.name in (*METHODS, *(getattr(each, "name", each) for each in methods)):
+                method.name += " (yours)"
+        methods += [method] if isinstance(method, Strategy) else _chosen("method", method, valid)
+    return list(dict.fromkeys(methods))
+
+
 def _chosen(what: str, names: Iterable[str] | None, valid: Iterable[str]) -> list[str]:
     """In any letter case, and with or without hyphens and the like."""
 
@@ -139,14 +183,14 @@ def _chosen(what: str, names: Iterable[str] | None, valid: Iterable[str]) -> lis
 
 
 def _plan(
-    name: str, preset: str, datasets: list[str], methods: list[str], seeds: list[int], lengths: list[Any]
+    name: str, preset: str, datasets: list[str], methods: list[Any], seeds: list[int], lengths: list[Any]
 ) -> list[Entry]:
     if name == "robustness" and methods:  # gains are measured against Vanilla
         methods = list(dict.fromkeys(["Vanilla", *methods]))
     if preset == "paper" and "CDEP" in methods:  # there, CDEP already has the sigmoid
         methods = [method for method in methods if method != SIGMOID]
     return [
-        Entry(method, value, settings)
+        Entry(getattr(method, "name", method), value, settings)
         for dataset, seed, method, length in product(datasets, seeds, methods, lengths)
         for value, settings in EXPERIMENTS[name].runs(base(preset, dataset, method, seed, length))
     ]

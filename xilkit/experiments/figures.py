@@ -15,6 +15,7 @@ STYLES: dict[str, dict[str, Any]] = {
     method: {"color": colour, "marker": marker}
     for method, colour, marker in zip([*METHODS[1:], SIGMOID], ["black", *PALETTE], "xos^Dv<P>", strict=True)
 }
+OTHER: dict[str, Any] = {"color": "#777777", "linestyle": "--"}
 
 
 def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, datasets: Mapping[str, str]) -> Plot:
@@ -74,14 +75,14 @@ def _bars(axes: Axes, rows: pd.DataFrame, column: str, labels: Mapping[str, str]
 
 def _lines(axes: Axes, rows: pd.DataFrame, variable: str) -> None:
     for name, line in rows.groupby(row_names(rows), sort=False):
-        style = STYLES[line["method"].iloc[0]]
+        style = STYLES.get(line["method"].iloc[0], OTHER)
         axes.errorbar(line[variable], line["mean"], line["sd"].fillna(0), label=name, markersize=4, **style)
     axes.set(xscale="log", xlabel="λ" if variable == "strength" else "masks")
 
 
 def _curves(axes: Axes, runs: pd.DataFrame) -> None:
     for name, group in runs.groupby(row_names(runs), sort=False):
-        style = STYLES[group["method"].iloc[0]]
+        style = STYLES.get(group["method"].iloc[0], OTHER)
         axes.plot(mean_curve(group), label=name, markersize=4, **style)
     axes.axvline(0, color="grey", linestyle=":")
     axes.set_xlabel("steps since feedback was switched on")

@@ -1,14 +1,21 @@
 """The experiments of Friedrich et al., each as the runs that it needs for one method, data set and seed."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from xilkit._util.devices import one_thread
+from xilkit.datasets import decoy_mnist
 from xilkit.experiments import authors
-from xilkit.experiments.settings import BASELINES, DATASETS, ISIC, Settings
-from xilkit.revise.catalogue import PUBLISHED
+from xilkit.experiments.settings import BASELINES, DATASETS, ISIC, STRATEGIES, Settings
+from xilkit.models import lesson_cnn
+from xilkit.obtain import oracle
+from xilkit.revise import Strategy
+from xilkit.revise.strategy import parts_of
+from xilkit.training import train
 
-METHODS = (*BASELINES, *PUBLISHED, "Transplant")
+METHODS = (*BASELINES, *STRATEGIES)
 SIGMOID = "CDEP (sigmoid)"  # the authors' form, as a method of its own
 CONTROL = "No feedback"  # as many further steps as a revision has
 STICKERS = 10
@@ -35,13 +42,30 @@ class Experiment:
     explained: bool = False  # whether its maps are scored
 
 
-def base(preset: str, dataset: str, method: str, seed: int, length: int | None) -> Settings:
-    """The paper's preset has each method in its authors' form, since the published λ belongs to that."""
+def base(preset: str, dataset: str, method: str | Strategy, seed: int, length: int | None) -> Settings:
+    """The paper's preset has each method in its authors' form, since the published λ belongs to that.
+
+    The lesson's gives all of the published losses an automatic λ, so that one rule holds for them all.
+    """
+    if isinstance(method, Strategy):
+        own = (("fingerprint", fingerprint(method)),)
+        return Settings(preset, dataset, method.name, seed, own, length=length, own=method)
     options = authors.FORMS["CDEP"] if method == SIGMOID else {}
     method = "CDEP" if method == SIGMOID else method
     if preset == "paper" and dataset != ISIC:  # it gives no λ for ISIC
         options = authors.options(dataset, method)
+    elif method in authors.TO_OUR_UNITS:
+        options = options | {"balance": STRATEGIES[method].default_balance}
     return Settings(preset, dataset, method, seed, tuple(options.items()), length=length)
+
+
+@one_thread()
+def fingerprint(strategy: Strategy) -> str:
+    """A strategy's code can read any variable, so it is known by what it does: by the weights after a few steps."""
+    task = decoy_mnist()
+    task = replace(task, train=task.train[:64], val=task.val[:0])
+    model = train(lesson_cnn(task), task, oracle(task), strategy, steps=4, device="cpu").model
+    return hashlib.sha256(b"".join(weight.detach().numpy().tobytes() for weight in model.parameters())).hexdigest()[:16]
 
 
 def _main(run: Settings) -> Runs:
@@ -64,7 +88,9 @@ def _switch(run: Settings) -> Runs:
 
 def _strength(run: Settings) -> Runs:
     for strength in STRENGTHS[run.preset]:
-        has_one = run.method not in ("Vanilla", "CE")  # these two stand in the table as flat lines
+        has_one = any(
+            part.has_penalty for part in parts_of(run.strategy())
+        )  # the others stand in the table as flat lines
         yield strength, replace(run, options=(*run.options, ("strength", strength))) if has_one else run
 
 

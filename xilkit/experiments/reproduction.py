@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from xilkit.experiments import published
-from xilkit.experiments.figures import STYLES, legend_entries, mean_curve, row_names
+from xilkit.experiments.figures import OTHER, STYLES, legend_entries, mean_curve, row_names
 from xilkit.plots.figures import Plot, tidy
 from xilkit.plots.pictures import BLUE, VERMILION
 
@@ -79,7 +79,7 @@ def _against_published(axes: Axes, rows: pd.DataFrame) -> None:
 def _by_epoch(axes: Axes, runs: pd.DataFrame) -> None:
     for name, group in runs.groupby(row_names(runs), sort=False):
         accuracies = mean_curve(group).reset_index(drop=True)  # it has one point for each epoch
-        style = STYLES.get(group["method"].iloc[0], {"color": "#777777", "linestyle": "--"})
+        style = STYLES.get(group["method"].iloc[0], OTHER)
         axes.plot(accuracies.index + 1, accuracies, label=name, markersize=4, markevery=7, linewidth=1.2, **style)
     axes.set(xlabel="epoch", ylabel="test accuracy (%)")
     tidy(axes)

@@ -2,29 +2,31 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 from xilkit import datasets, models, obtain
-from xilkit.defaults import PHOTOGRAPHS, SMALL_IMAGES, Defaults
 from xilkit.experiments import authors
+from xilkit.kinds import PHOTOGRAPHS, SMALL_IMAGES, Kind
 from xilkit.obtain import Feedback
-from xilkit.revise import CE, Strategy
-from xilkit.revise.catalogue import STRATEGIES
-from xilkit.revise.loss import Loss, LossStrategy
+from xilkit.revise import CE, Loss, Strategy, Transplant
+from xilkit.revise.catalogue import published
+from xilkit.revise.strategy import with_strength
 from xilkit.select import random
 from xilkit.task import Task
 from xilkit.training.presets import Preset, as_preset
 
 # Raise this with any change to the code that changes results, so that stored ones are not used again.
-RECIPE = 1
+REVISION = 1
 DATASETS = {"mnist": datasets.decoy_mnist, "fashion_mnist": datasets.decoy_fashion_mnist}
-STRATEGY_OPTIONS = ("clip", "relu", "sigmoid", "fill", "copies")
+STRATEGIES: dict[str, type[Strategy]] = {each.name: each for each in published()} | {Transplant.name: Transplant}
+STRATEGY_OPTIONS = ("relu", "sigmoid", "fill", "copies", "vary")
 BASELINES = ("No decoy", "Vanilla")
 ISIC = "isic"
 # Left out of a record while they are not in use, so that results stay valid when such a setting is added.
-OPTIONAL = ("class_weights", "momentum", "images", "muon", "decay_share", "first_layer", "copies", "strength")
+OPTIONAL = ("class_weights", "momentum", "images", "muon", "decay_share")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Settings:
     options:  the strategy's arguments, as pairs
     masks:    how many images have feedback, drawn at random; None for all
     length:   epochs with "paper", steps with "lesson"; None for the preset's own
+    own:      a user's strategy. Its `options` are only its fingerprint, and any λ.
     late:     first train that long without feedback
     images:   for ISIC, the fingerprint of the set in `folder`. Its presets use resnet18 and VGG16.
     """
@@ -49,9 +52,10 @@ class Settings:
     late: bool = False
     images: str | None = None
     folder: str | None = field(default=None, compare=False)
+    own: Strategy | None = field(default=None, compare=False)
 
     @property
-    def defaults(self) -> Defaults:
+    def kind(self) -> Kind:
         return PHOTOGRAPHS if self.dataset == ISIC else SMALL_IMAGES
 
     @property
@@ -60,7 +64,7 @@ class Settings:
 
     @property
     def training(self) -> Preset:
-        preset = as_preset(self.preset, self.defaults)
+        preset = as_preset(self.preset, self.kind)
         if self.length is None:
             return preset
         return replace(preset, steps=self.length) if preset.steps else replace(preset, epochs=self.length)
@@ -68,7 +72,7 @@ class Settings:
     @property
     def before(self) -> "Settings":
         """The run that a late one starts from."""
-        return replace(self, method="Vanilla", options=(), quality="correct", masks=None, late=False)
+        return replace(self, method="Vanilla", options=(), quality="correct", masks=None, late=False, own=None)
 
     @property
     def resumable(self) -> "Settings":
@@ -78,25 +82,28 @@ class Settings:
     @property
     def record(self) -> dict[str, Any]:
         """All that decides the result, with every default spelled out."""
-        strategy = self.strategy()
-        details = {name: getattr(strategy, name) for name in STRATEGY_OPTIONS if hasattr(strategy, name)}
-        if isinstance(strategy, CE):
-            details["value"] = strategy.value
-        if isinstance(strategy, Loss):
-            details |= strategy.explainer.options
-        if isinstance(strategy, LossStrategy):
-            fixed = strategy.fixed_strength(self.training, f"decoy_{self.dataset}")
-            balance = strategy.balance_on(self.defaults)
-            details |= {"balance": balance} if fixed is None else {"strength": fixed}
-        if self.follows_the_script:
+        strategy, details = self.strategy(), {}
+        if strategy and not self.own:
+            strategy = strategy.tuned_for(self.kind)
+            details = {name: getattr(strategy, name) for name in STRATEGY_OPTIONS if hasattr(strategy, name)}
+            details |= {"value": strategy.value} if isinstance(strategy, CE) else {}
+            details |= strategy.explainer.options if isinstance(strategy, Loss) else {}
+            if strategy.has_penalty:
+                automatic = {"balance": strategy.balance or strategy.default_balance}
+                details |= {"clip": strategy.clip} | (
+                    automatic if strategy.strength is None else {"strength": strategy.strength}
+                )
+        if self.follows_the_script or self.own:
             details |= dict(self.options) | authors.CONDITIONS.get(self.method, {})
-        given = {key: value for key, value in asdict(self).items() if key not in ("options", "length", "folder")}
-        return _in_use(given) | {"strategy": details, "training": _in_use(asdict(self.training)), "recipe": RECIPE}
+        given = {key: value for key, value in vars(self).items() if key not in ("options", "length", "folder", "own")}
+        training = _in_use(asdict(self.training)) | {"published": self.preset == "paper"}
+        return _in_use(given) | {"strategy": details, "training": training, "recipe": REVISION}
 
     @property
     def key(self) -> str:
         digest = hashlib.sha256(json.dumps(self.record, sort_keys=True).encode()).hexdigest()[:16]
-        return f"{self.preset}-{self.dataset}-{self.method.replace(' ', '_')}-{self.seed}-{digest}"
+        method = re.sub(r"[^\w-]", "_", self.method)[:60]
+        return f"{self.preset}-{self.dataset}-{method}-{self.seed}-{digest}"
 
     def task(self) -> Any:
         if self.dataset == ISIC:
@@ -111,7 +118,12 @@ class Settings:
         return models.lesson_cnn(task, self.seed)
 
     def strategy(self) -> Strategy | None:
-        return None if self.method in BASELINES else STRATEGIES[self.method](**dict(self.options))
+        options = dict(self.options)
+        if self.own:
+            return with_strength(self.own, options["strength"]) if "strength" in options else self.own
+        if "strength" in options:  # a sweep's λ takes the place of the automatic one
+            options.pop("balance", None)
+        return None if self.method in BASELINES else STRATEGIES[self.method](**options)
 
     def feedback(self, task: Any) -> Feedback:
         if self.method in BASELINES:

@@ -111,13 +111,13 @@ def _parse(content: bytes, name: PathLike) -> Result | None:
 
 def _with_todays_wr(result: Result) -> Result:
     """Scores that today's rule would change move to `outdated`. No table shows them, and a sweep makes them again."""
-    rule = result.get("wr_rule", 1)
-    if rule == WR_RULE:
-        return result
-    scores, outdated = dict(result.get("scores", {})), {}
-    for name in list(scores):
-        score, _, explainer = name.partition("_")
-        differs = result["settings"].get("preset") == "paper" or (rule == 1 and scores.get(f"left_out_{explainer}"))
-        if score in ("wr", "chance") and differs:
-            outdated[name] = scores.pop(name)
-    return result | {"scores": scores, "outdated": outdated} if outdated else result
+    rule, scores = result.get("wr_rule", 1), dict(result.get("scores", {}))
+    outdated: dict[str, float] = {}
+    is_paper = result["settings"].get("preset") == "paper"
+    for explainer in [name.removeprefix("wr_") for name in scores if name.startswith("wr_")]:
+        names = [name for name in (f"wr_{explainer}", f"chance_{explainer}") if name in scores]
+        if (rule < WR_RULE and is_paper) or (rule == 1 and scores.get(f"left_out_{explainer}")):
+            outdated |= {name: scores.pop(name) for name in names}
+        elif scores.get(f"chance_{explainer}") == 0:  # all of its maps were blank, so its 0 stands for no value
+            scores = {name: value for name, value in scores.items() if name not in names}
+    return result | {"scores": scores} | ({"outdated": outdated} if outdated else {}) if "scores" in result else result

@@ -1,14 +1,11 @@
 """Make the runs that a store lacks: in this process, on local processes, or on a Dask cluster."""
 
-import ctypes
-import platform
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import contextmanager
 
 from xilkit._util.devices import pick_device
 from xilkit._util.processes import processes, usable_cores
-from xilkit.experiments.estimate import duration, estimate
 from xilkit.experiments.progress import progress_bar
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Result, Store
@@ -42,15 +39,7 @@ def sweep(
         workers = usable_cores() if on_cpu else 1
     workers = min(workers, len(missing))
     if progress:
-        print(f"Runs planned: {len(set(plan))}. Stored: {len(results)}. To make: {len(missing)}", end="", flush=True)
-        if missing:
-            seconds = estimate(missing, explain, "cpu" if scheduler else device)
-            if scheduler:
-                print(f", in about {duration(seconds)} of one core like this machine's", end="")
-            else:
-                noun = "worker" if workers == 1 else "workers"
-                print(f", in about {duration(seconds / workers)} on {workers} {noun}", end="")
-        print(".", flush=True)
+        print(f"Runs planned: {len(set(plan))}. Stored: {len(results)}. To make: {len(missing)}.", flush=True)
     if missing:
         store.folder.mkdir(parents=True, exist_ok=True)
         with progress_bar(missing, store, progress) as ended:
@@ -71,7 +60,7 @@ def _outcomes(
         return
     for attempt in range(1, ATTEMPTS + 1):
         with _cluster(scheduler) if scheduler else processes(workers) as executor:
-            futures = {executor.submit(_in_a_worker, settings, *arguments): settings for settings in missing}
+            futures = {executor.submit(carry_out, settings, *arguments): settings for settings in missing}
             missing = []
             for future in as_completed(futures):
                 error = future.exception()
@@ -83,15 +72,6 @@ def _outcomes(
                     yield futures[future], {"status": "raised", "message": f"Its worker was lost: {error!r}"}
         if not missing:
             return
-
-
-def _in_a_worker(settings: Settings, store: Store, device: str | None, explain: bool) -> Result:
-    """glibc would hand freed memory back, and each step would fault its tensors in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # mallopt's names
-        ctypes.CDLL(None).mallopt(trim_threshold, 512 * 2**20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
-    return carry_out(settings, store, device, explain)
 
 
 @contextmanager

@@ -1,12 +1,12 @@
 """Carry out one run: train, with checkpoints, and score."""
 
 import json
+import math
 import platform
 import time
 import warnings
 from contextlib import suppress
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,14 @@ import torch
 
 import xilkit
 from xilkit import metrics
-from xilkit._engine.placing import placed
+from xilkit._engine.classifier import placed
 from xilkit._util.devices import one_thread, pick_device
-from xilkit._util.work import drain
 from xilkit.experiments import authors
-from xilkit.experiments.route import fastest_route, uses_numba
 from xilkit.experiments.settings import ISIC, Settings
 from xilkit.experiments.store import WR_RULE, Result, Store
 from xilkit.explain import named
-from xilkit.metrics.scores import explained, map_scores, prediction_scores
+from xilkit.metrics.scores import answers, carrying, explained, map_scores
+from xilkit.obtain.cues import cue_of
 from xilkit.revise.strategy import usable
 from xilkit.task import Task
 from xilkit.training import Run, Trainer
@@ -38,8 +37,6 @@ def carry_out(settings: Settings, store: Store, device: str | None, explain: boo
     versions = {"xilkit": xilkit.__version__, "torch": str(torch.__version__), "python": platform.python_version()}
     try:
         trainer, curve = _train(settings, store, device)
-        if uses_numba(settings, trainer.device):
-            versions["numba"] = version("numba")
         run = trainer.finish()
         result: Result = {"status": run.status, "message": run.message}
         result |= {"seconds": round(run.seconds, 2), "device": _device_name(trainer.device), "curve": curve}
@@ -85,17 +82,16 @@ def _train(settings: Settings, store: Store, device: str | None) -> tuple[Traine
     if 0 in measured and not curve:
         curve.append([0, round(metrics.accuracy(trainer.run, task.test), 2)])
     saved_at = time.monotonic()
-    with fastest_route(settings, trainer):
-        for run in trainer:
-            if run.status == "diverged" or run.steps not in measured:
-                continue
-            curve.append([run.steps, round(metrics.accuracy(run, task.test), 2)])
-            at_end = run.steps == trainer.total and _is_continued(settings)
-            if is_ours and (at_end or time.monotonic() - saved_at > CHECKPOINT_SECONDS):
-                arrays = trainer.checkpoint() | {"curve": np.frombuffer(json.dumps(curve).encode(), np.uint8)}
-                with suppress(OSError):  # a worker on another machine may not have this folder
-                    store.write_arrays(settings.resumable, CHECKPOINT, arrays)
-                saved_at = time.monotonic()
+    for run in trainer:
+        if run.status == "diverged" or run.steps not in measured:
+            continue
+        curve.append([run.steps, round(metrics.accuracy(run, task.test), 2)])
+        at_end = run.steps == trainer.total and _is_continued(settings)
+        if is_ours and (at_end or time.monotonic() - saved_at > CHECKPOINT_SECONDS):
+            arrays = trainer.checkpoint() | {"curve": np.frombuffer(json.dumps(curve).encode(), np.uint8)}
+            with suppress(OSError):  # a worker on another machine may not have this folder
+                store.write_arrays(settings.resumable, CHECKPOINT, arrays)
+            saved_at = time.monotonic()
     return trainer, curve
 
 
@@ -135,17 +131,20 @@ def _scores(settings: Settings, run: Run, explain: bool) -> dict[str, float]:
     """With the paper's preset, wr is in the authors' form."""
     task, paper = _task(settings), settings.preset == "paper"
     model = placed(run, task.test.x)
-    explainers = dict.fromkeys(named(*task.defaults.explainers), task.defaults.explained)
+    explainers = dict.fromkeys(named(*task.kind.explainers), task.kind.explained)
     if settings.follows_the_script:
         explainers = authors.EXPLAINERS
-    scores = drain(prediction_scores(model, task, task.test))
+    scores = answers(task, task.test).of(model)
+    if "flip_rate" not in scores:
+        scores |= carrying(cue_of(task, None), task, task.test).of(model)
     for each, images in explainers.items() if explain and settings.method != "No decoy" else ():
-        scores |= drain(map_scores(model, explained(task, task.test, images), each, from_minimum=paper))[0]
+        sample = explained(task, task.test, images)
+        scores |= map_scores(model, sample, each.name, each(model, sample.x), from_minimum=paper)
     if explain:  # like wr, only the main table shows it, and it takes time
         scores["train_accuracy"] = metrics.accuracy(model, task.train)
     if len(task.val):
         scores["val_accuracy"] = metrics.accuracy(model, task.val)
-    return {name: round(value, 3) for name, value in scores.items()}
+    return {name: round(value, 3) for name, value in scores.items() if not math.isnan(value)}
 
 
 def _device_name(device: torch.device) -> str:

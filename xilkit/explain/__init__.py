@@ -5,7 +5,7 @@ from typing import Any
 
 from xilkit._engine.classifier import as_module
 from xilkit.explain.base import Explainer, explainer
-from xilkit.explain.captum_adapter import from_captum
+from xilkit.explain.captum_adapter import from_captum, gradient_shap, integrated_gradients, occlusion
 from xilkit.explain.decomposition import contextual_decomposition
 from xilkit.explain.gradcam import gradcam
 from xilkit.explain.influence import influence
@@ -22,17 +22,20 @@ __all__ = [
     "explainer",
     "from_captum",
     "gradcam",
+    "gradient_shap",
     "influence",
     "input_gradient",
+    "integrated_gradients",
     "leave_one_out",
     "lime",
+    "occlusion",
     "sentence_weights",
     "top_sentences",
 ]
 
 
 def named(*names: str, models: Iterable[Any] = ()) -> list[Explainer]:
-    """The explainers above by their names in Python, as defaults.py lists them.
+    """The explainers above by their names in Python, as a `Kind` lists them.
 
     Text models that do not say how they weigh sentences get `leave_one_out` instead.
     """

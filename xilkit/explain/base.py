@@ -10,19 +10,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xilkit._engine.classifier import Classifier, batches, fitting_threads
-from xilkit._engine.inputs import checked_classes, checked_inputs
+from xilkit._engine.classifier import Classifier, batches, fitting_threads, placed
+from xilkit._engine.inputs import checked_classes, checked_inputs, finite
 from xilkit._engine.modes import explaining
-from xilkit._engine.placing import placed
 from xilkit._util.checks import one_of
-from xilkit.documents import Documents, Inputs
-from xilkit.explain.trace import Trace
+from xilkit.documents import Inputs
+from xilkit.explain.trace import CUT_OFF, Trace
+from xilkit.kinds import kind_of
 
 OF_TEXT = "leave_one_out, and for xilkit's own models sentence_weights and contribution"
-CUT_OFF = (
-    "No gradient reaches the image: the model's forward has a no_grad() or a detach(), or ignores its input. "
-    "Freeze layers with requires_grad_(False) instead. LIME, CE and Transplant work as it is."
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,7 +44,7 @@ class Explainer:
 
     def attribute(self, trace: Trace) -> Tensor:
         """(N, C or 1, h, w), at the explainer's own resolution."""
-        if isinstance(trace.x, Documents) != (self.reads == "text"):
+        if kind_of(trace.x).reads != self.reads:
             others = "input_gradient, gradcam and lime" if self.reads == "text" else OF_TEXT
             raise ValueError(f"{self.name} explains {self.reads}. For these there are {others}.")
         maps = self.function(trace, **self.options)
@@ -73,10 +69,10 @@ class Explainer:
         with explaining(model.module), fitting_threads(model.module, x):
             maps = torch.empty(len(x), 1, *x.shape[2:], device=x.device)
             for rows in batches(x):
-                trace = Trace(model, model.place(x[rows]), None if y is None else y[rows].to(model.device))
+                trace = Trace(model, model.place(finite(x[rows])), None if y is None else y[rows].to(model.device))
                 part = explain.attribute(trace).detach().sum(dim=1, keepdim=True)
-                maps[rows] = resize(part, x.shape[2:])
-        if not model.reaches_pixels and self.name != "LIME" and not maps.any():
+                maps[rows] = F.interpolate(part.float(), x.shape[2:], mode="bilinear")
+        if not (model.found.reaches_pixels or self.no_gradient or maps.any()):
             warnings.warn(f"The maps of {self.name} are blank. {CUT_OFF}", stacklevel=2)
         return maps
 
@@ -121,8 +117,3 @@ def as_explainers(functions: Iterable[Any]) -> list[Explainer]:
         if names.count(name) > 1:
             raise ValueError(f"Two explainers are called {name!r}. Rename one with .using(name=...).")
     return explainers
-
-
-def resize(maps: Tensor, size: torch.Size) -> Tensor:
-    """(N, C, h, w) -> (N, C, H, W)"""
-    return maps if maps.shape[2:] == size else F.interpolate(maps, size, mode="bilinear")

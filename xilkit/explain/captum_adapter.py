@@ -1,51 +1,86 @@
-"""Show and score any of Captum's explainers."""
+"""Captum's explainers, for maps and wr. Three of them have names here, and `from_captum` takes any other."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from xilkit._engine.classifier import Classifier
 from xilkit._util.randomness import seeded
-from xilkit.explain.base import Explainer
+from xilkit.explain.base import Explainer, explainer
 from xilkit.explain.trace import Trace
+
+NO_GRAPH = "Captum drops the graph behind its maps, so a loss on them would miss some or all of the weights"
+
+
+@explainer(name="integrated gradients", no_gradient=NO_GRAPH)
+def integrated_gradients(trace: Trace[Tensor], steps: int = 20) -> Tensor:
+    """x times the mean of ∂z_y/∂x, over `steps` images on the way from black to x: (N, C, H, W).
+
+    Source: Sundararajan, Taly and Yan (2017), by Captum; it is not in the papers. Lesson 02.
+    """
+    from captum.attr import IntegratedGradients
+
+    return _attribute(IntegratedGradients(trace.model), trace, n_steps=steps, internal_batch_size=len(trace.x))
+
+
+@explainer(no_gradient=NO_GRAPH)
+def occlusion(trace: Trace[Tensor], windows: int = 7) -> Tensor:
+    """How far z_y falls when a window is blacked out: (N, 1, H, W). Along each side lie this many `windows`.
+
+    Source: Zeiler and Fergus (2014), by Captum; it is not in the papers. Lesson 02.
+    """
+    from captum.attr import Occlusion
+
+    window = trace.x.shape[1], *(-(-side // windows) for side in trace.x.shape[2:])
+    return _attribute(Occlusion(trace.model), trace, sliding_window_shapes=window, strides=window)[:, :1]
+
+
+@explainer(name="gradient SHAP", no_gradient=NO_GRAPH)
+def gradient_shap(trace: Trace[Tensor], samples: int = 20, noise: float = 0.1) -> Tensor:
+    """As integrated gradients, at random points on the way to copies of x with Gaussian `noise`: (N, C, H, W).
+
+    Source: Lundberg and Lee (2017), by Captum; it is not in the papers. Lesson 02.
+    """
+    from captum.attr import GradientShap
+
+    options = {"baselines": torch.zeros_like(trace.x[:1]), "n_samples": samples, "stdevs": float(noise)}
+    # Image by image, so that only one image's samples are in memory.
+    images = [Trace(trace.model, x[None], y[None]) for x, y in zip(trace.x, trace.y, strict=True)]
+    return torch.cat([_attribute(GradientShap(trace.model), image, **options) for image in images])
 
 
 def from_captum(method: Callable[[nn.Module], Any], *, name: str | None = None, **arguments: Any) -> Explainer:
     """`method` builds Captum's explainer from a model, and `arguments` go to its `attribute`.
 
-    from_captum(captum.attr.IntegratedGradients, n_steps=20)
+    from_captum(captum.attr.Saliency)
     from_captum(lambda model: captum.attr.LayerGradCam(model, model.conv1), name="early GradCAM")
 
     Source: Kokhlikyan et al. (2020). Lesson 02.
     """
 
     def attribute(trace: Trace[Tensor]) -> Tensor:
-        x = trace.x.detach().clone().requires_grad_()
-        numpy_state = np.random.get_state()
-        try:
-            with seeded("captum", device=x.device), _rules(trace.model.module), _giving_logits(trace.model):
-                np.random.seed(0)  # several methods draw from the global generators
-                maps = method(trace.model.module).attribute(x, target=trace.y, **arguments)
-        finally:
-            np.random.set_state(numpy_state)
-        return maps.to(torch.float32)
+        model, module = trace.model, trace.model.module
+        # Captum needs a tensor (N, K), also of a model that wraps its logits or has only one.
+        takes_hooks = not isinstance(module, torch.jit.ScriptModule)
+        hook = module.register_forward_hook(lambda *call: model.as_logits(call[2])) if takes_hooks else nullcontext()
+        with hook, _rules(module), model.running():
+            return _attribute(method(module), trace, **arguments)
 
     attribute.__module__ = "captum"  # it is not one of ours, which `Explainer.place` would give a copy
-    if name is None:
-        name = method.__name__ if isinstance(method, type) else "Captum"
-    reason = "Captum drops the graph behind its maps, so a loss on them would miss some or all of the weights"
-    return Explainer(attribute, name, reason)
+    return Explainer(attribute, name or (method.__name__ if isinstance(method, type) else "Captum"), NO_GRAPH)
 
 
-def _giving_logits(model: Classifier) -> AbstractContextManager[Any]:
-    """Captum needs a tensor (N, K), also of a model that wraps its logits or has only one."""
-    if isinstance(model.module, torch.jit.ScriptModule):  # it takes no hooks
-        return nullcontext()
-    return model.module.register_forward_hook(lambda module, inputs, output: model.as_logits(output))
+def _attribute(method: Any, trace: Trace[Tensor], **arguments: Any) -> Tensor:
+    x, numpy_state = trace.x.detach().clone().requires_grad_(), np.random.get_state()
+    try:
+        with seeded("captum", device=x.device):
+            np.random.seed(0)  # several methods draw from the global generators
+            return method.attribute(x, target=trace.y, **arguments).to(torch.float32)
+    finally:
+        np.random.set_state(numpy_state)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit._engine.kernels import max_pool_winners
+from xilkit._engine.layer_walk import walk
 from xilkit._util.checks import one_of
 from xilkit.explain.base import explainer
 from xilkit.explain.segments import segment
@@ -49,14 +49,12 @@ class Parts:
 
     def max_pool(self, *args: Any, **options: Any) -> "Parts":
         """β is taken where a wins."""
-        a, pick = max_pool_winners(self.a, *args, **options)
-        return Parts(a, pick(self.own), self.bias)
+        a, winners = F.max_pool2d(self.a, *args, **options | {"return_indices": True})
+        return Parts(a, self.own.flatten(2).gather(2, winners.flatten(2)).view(a.shape), self.bias)
 
 
 def decompose(trace: Trace[Tensor], region: Tensor, relu: str = "difference") -> Parts:
     """region (N, 1, H, W) -> the logits a, and the part β of them that comes from the region; each (N, K)."""
-    from xilkit._engine.layer_walk import walk
-
     rule = one_of("ReLU rule", relu, RELU_RULES)
     results = []
 

@@ -1,8 +1,6 @@
-"""Influence: how a pixel changes the image's pull on the weights."""
+"""Influence: how a pixel changes the gradient that its image gives the weights."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -18,25 +16,18 @@ def influence(trace: Trace[Tensor]) -> Tensor:
 
     Source: Shao et al. (2021), after Koh and Liang (2017). Lesson 03.
     """
-    with _all_weights(trace) as weights:
-        loss = F.cross_entropy(trace.logits, trace.y, reduction="none")
-        pulls = trace.gradients(loss, weights, keep_graph=True)
-    return trace.gradient(sum((pull.sum() for pull in pulls), start=loss.new_zeros(())))
-
-
-@contextmanager
-def _all_weights(trace: Trace[Tensor]) -> Iterator[list[Tensor]]:
-    """θ includes frozen weights, so that freezing changes no map; but not in training, where nothing pulls on them."""
-    weights: list[Tensor] = [weight for weight in trace.model.module.parameters() if weight.is_floating_point()]
-    if trace.training:
-        weights = [weight for weight in weights if weight.requires_grad]
-    frozen = [weight for weight in weights if not weight.requires_grad]
+    # θ includes frozen weights, so that freezing changes no map. Training leaves them out, since it cannot move them.
+    weights = [weight for weight in trace.model.module.parameters() if weight.is_floating_point()]
+    frozen = [] if trace.training else [weight for weight in weights if not weight.requires_grad]
     try:
         for weight in frozen:
             weight.requires_grad_(True)
         if frozen:
             trace.run()
-        yield weights
+        loss = F.cross_entropy(trace.logits, trace.y, reduction="sum")
+        theta = [weight for weight in weights if weight.requires_grad]
+        slopes = torch.autograd.grad(loss, theta, create_graph=True, materialize_grads=True) if theta else ()
     finally:
         for weight in frozen:
             weight.requires_grad_(False)
+    return trace.gradient(sum((slope.sum() for slope in slopes), start=loss.new_zeros(())))

@@ -1,6 +1,5 @@
 """LIME: hide random segments, and fit a linear model to what happens."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from xilkit.explain.segments import segment
 from xilkit.explain.trace import Trace
 
 KERNEL_WIDTH = 0.25
-RIDGE = 1.0
+MAX_CELLS = 10_000_000  # samples × segments
 
 
 @explainer(name="LIME", no_gradient="it is a regression fitted to sampled predictions, and has no gradient")
@@ -22,7 +21,7 @@ def lime(trace: Trace[Tensor], segments: Any = "auto", samples: int = 500, hide:
     """w = argmin Σ π(s) (p_y(s) − w·s − b)² + ‖w‖². Each pixel gets its segment's w: (N, 1, H, W).
 
     A sample s says which segments are shown, p_y(s) is the model's probability for that image, and the proximity
-    π(s) falls as more is hidden.
+    π(s) falls as more is hidden. We run the samples in batches, and the `lime` package fits the regression.
 
     segments: "auto", "grid", "superpixels", "quickshift" or your own; see `segments.segment`
     samples:  how many are drawn, from `seed`
@@ -30,35 +29,36 @@ def lime(trace: Trace[Tensor], segments: Any = "auto", samples: int = 500, hide:
 
     Source: Ribeiro, Singh and Guestrin (2016). Lesson 02.
     """
-    samples = whole_number("samples", samples, 2, 100_000)
     maps = []
     for image, y in zip(trace.x.detach(), trace.y, strict=True):
         segment_of = segment(image, segments)  # (H, W)
-        shown, regression = _ridge_regression(int(segment_of.max()) + 1, samples, seed)
-        shown, places = shown.to(image.device).unique(dim=0, return_inverse=True)  # with few segments, samples repeat
-        probabilities = []
-        with torch.no_grad():
-            for rows in batches(image.expand(len(shown), -1, -1, -1)):
-                visible = shown[rows].index_select(1, segment_of.flatten()).view(-1, 1, *segment_of.shape)
-                probabilities.append(trace.model(hide + visible * (image - hide)).softmax(dim=1)[:, y])
-        p = torch.cat(probabilities)[places].cpu().double()
-        weights = regression @ (p - p[0])  # the intercept absorbs p[0], and a constant model gets exact zeros
-        maps.append(weights.to(image.dtype).to(image.device)[segment_of])
+        shown = draw_samples(samples, int(segment_of.max()) + 1, seed)
+        different, places = np.unique(np.packbits(shown, axis=1), axis=0, return_inverse=True)  # run each only once
+        p = []
+        for rows in batches(image[None], len(different)):
+            visible = torch.from_numpy(np.unpackbits(different[rows], axis=1)).to(image)[:, None, segment_of]
+            with torch.no_grad():
+                p.append(trace.model(hide + visible * (image - hide)).float().softmax(dim=1)[:, y])
+        weights = fit_surrogate(shown, torch.cat(p).cpu().double().numpy()[places.ravel()])
+        maps.append(torch.tensor(weights).to(image)[segment_of])
     return torch.stack(maps)
 
 
-@lru_cache(maxsize=16)
-def _ridge_regression(segments: int, samples: int, seed: int) -> tuple[Tensor, Tensor]:
-    """Which segments each sample shows (samples, S), and the matrix (S, samples) from probabilities to weights.
-
-    Neither depends on the image, so the ridge regression is solved once for all of them.
-    """
-    if segments > 4096:
-        raise ValueError(f"LIME takes at most 4,096 segments, but the image has {segments:,}.")
-    shown = torch.from_numpy(np.random.RandomState(seed).randint(0, 2, (samples, segments))).double()
+def draw_samples(samples: int, segments: int, seed: int) -> np.ndarray:
+    """(samples, segments): 1 where a segment is shown. The first sample is the whole image."""
+    if whole_number("samples", samples, 2, 100_000) * segments > MAX_CELLS:
+        raise ValueError(f"LIME has {samples:,} samples of {segments:,} segments. The limit is {MAX_CELLS:,} in all.")
+    shown = np.random.RandomState(seed).randint(0, 2, (samples, segments))
     shown[0] = 1
-    distance = 1 - shown.mean(dim=1).sqrt()  # the cosine distance from showing everything
-    proximity = torch.exp(-((distance / KERNEL_WIDTH) ** 2) / 2)
-    centred = shown - proximity @ shown / proximity.sum()
-    weighted = centred.T * proximity
-    return shown.float(), torch.linalg.solve(weighted @ centred + RIDGE * torch.eye(segments), weighted)
+    return shown
+
+
+def fit_surrogate(shown: np.ndarray, p: np.ndarray) -> list[float]:
+    """shown (samples, S), p (samples,) -> the S weights."""
+    from lime.lime_base import LimeBase  # it loads scikit-learn, which takes a second
+
+    distance = 1 - np.sqrt(shown.mean(axis=1))  # the cosine distance from showing everything
+    core = LimeBase(lambda distance: np.exp(-((distance / KERNEL_WIDTH) ** 2) / 2), random_state=0)
+    change = (p - p[0])[:, None]  # the intercept absorbs p[0], and a constant model gets exact zeros
+    _, weights, *_ = core.explain_instance_with_data(shown, change, distance, 0, shown.shape[1], "none")
+    return [weight for _, weight in sorted(weights)]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from xilkit._util.checks import one_of
-from xilkit.defaults import defaults_for
+from xilkit.kinds import kind_of
 
 
 def segment(image: Tensor, how: Any = "auto") -> Tensor:
@@ -22,7 +22,7 @@ def segment(image: Tensor, how: Any = "auto") -> Tensor:
     """
     if isinstance(how, str):
         if how == "auto":
-            how = defaults_for(image).segments
+            how = kind_of(image).segments
         how = SEGMENTERS[one_of("segments", how, ["auto", *SEGMENTERS])]
     labels = torch.as_tensor(how(image.detach().cpu()) if callable(how) else how)
     if labels.squeeze().shape != image[0].squeeze().shape:

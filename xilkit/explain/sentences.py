@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from xilkit._engine.classifier import batches
 from xilkit._util.checks import whole_number
 from xilkit.documents import Documents, Inputs, Packed
 from xilkit.explain.base import explainer
@@ -57,11 +58,17 @@ def leave_one_out(trace: Trace[Documents]) -> Tensor:
     """
     x, places = trace.x, torch.arange(trace.x.shape[3])
     maps = torch.zeros(x.shape)
+    without_each = getattr(trace.model.module, "without_each_sentence", None)  # our own models need one pass in all
     for row, y in enumerate(trace.y.tolist()):
         sentences = places[x.present[row, 0, 0]]
-        left_out = torch.cat([torch.tensor([-1]), sentences])  # the first copy is whole
-        copies = x[[row] * len(left_out)].keeping(places != left_out.view(-1, 1, 1, 1))
-        logits = trace.model.logits(copies).cpu()
+        left_out = torch.cat([torch.tensor([-1]), sentences]).view(-1, 1, 1, 1)  # the first copy is whole
+        if without_each:
+            logits = without_each(x[row]).detach().cpu()
+        else:
+            copies = (
+                x[[row] * len(left_out[some])].keeping(places != left_out[some]) for some in batches(x, len(left_out))
+            )
+            logits = torch.cat([trace.model.logits(some) for some in copies]).cpu()
         lead = logits[:, y] - logits.mean(dim=1)
         maps[row, 0, 0, sentences] = (lead[0] - lead[1:]).float()
     return maps

@@ -6,14 +6,23 @@ from typing import Any, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from xilkit._engine.cam_layer import as_maps, first_tensor
 from xilkit._engine.classifier import Classifier
-from xilkit._engine.modes import differentiable_attention
 from xilkit._util.checks import one_of
 from xilkit.documents import Batch, as_images
 
 X = TypeVar("X", bound=Batch)
+CUT_OFF = (
+    "No gradient reaches the image: the model's forward has a no_grad() or a detach(), or ignores its input. "
+    "Freeze layers with requires_grad_(False) instead. LIME, CE and Transplant work as it is."
+)
+UNKNOWN_LAYER = (
+    "GradCAM does not know which layer of this network to read. Name a 2-D convolution, or in a transformer the layer "
+    'that feeds the last attention, as in gradcam.using(layer="blocks.3.norm1"); print(model) lists the layers. '
+    "The layers of TorchScript, and calls of F.conv2d, cannot be read. xk.compare and xk.Lab take explainers=[...]."
+)
 
 
 class Trace(Generic[X]):
@@ -27,18 +36,11 @@ class Trace(Generic[X]):
     trace.training  whether a loss will be put on the maps
     """
 
-    def __init__(
-        self, model: Classifier, x: X, y: Tensor | None = None, *, training: bool = False, to_pixels: bool = True
-    ) -> None:
-        """to_pixels=False promises that no gradient is asked for before GradCAM's layer."""
-        self.model = model
+    def __init__(self, model: Classifier, x: X, y: Tensor | None = None, *, training: bool = False) -> None:
+        self.model, self.training, self.has_run = model, training, False
         # Copies, since what was made in inference mode can take no part in a gradient.
         self.x = cast(X, x.detach().clone().requires_grad_()) if isinstance(x, Tensor) else x
         self._y = None if y is None else y.clone()
-        self.training = training
-        self.has_run = False
-        self.is_cut_off = False  # whether a no_grad() or detach() in the model has made a gradient 0
-        self._forward = model.for_explainer(training, to_pixels)
 
     @property
     def logits(self) -> Tensor:
@@ -56,53 +58,47 @@ class Trace(Generic[X]):
 
     def gradient(self, output: Tensor, of: Tensor | None = None) -> Tensor:
         """∂ output.sum() / ∂ of, by default the images. In training, a loss on the result reaches the weights."""
-        return self.gradients(output, [as_images(self.x) if of is None else of])[0]
-
-    def gradients(self, output: Tensor, of: list[Tensor], *, keep_graph: bool = False) -> tuple[Tensor, ...]:
-        if not output.requires_grad:  # a constant
-            return tuple(torch.zeros_like(tensor) for tensor in of)
-        create_graph = self.training or keep_graph
-        if not self.model.reaches_pixels:
-            unused = torch.autograd.grad(output.sum(), of, retain_graph=True, allow_unused=True)
-            self.is_cut_off |= any(gradient is None for gradient in unused)
-        return torch.autograd.grad(
-            output.sum(), of, retain_graph=True, create_graph=create_graph, materialize_grads=True
-        )
+        source, gradient = as_images(self.x) if of is None else of, None
+        if output.requires_grad:
+            (gradient,) = torch.autograd.grad(
+                output.sum(), source, retain_graph=True, create_graph=self.training, allow_unused=True
+            )
+        if gradient is None and self.training and not self.model.found.reaches_pixels:
+            raise ValueError(f"No loss can be put on these maps. {CUT_OFF}")
+        if gradient is None and self.has_run and source is self._features and self.model.found.reaches_pixels:
+            raise ValueError(f"The logits do not depend on the layer {self._watched}. Choose another with layer=.")
+        return torch.zeros_like(source) if gradient is None else gradient
 
     def features(self, layer: str | nn.Module | None = None, layout: str | None = None) -> Tensor | None:
         """(N, F, h, w): the output of `layer`, by default of GradCAM's; None if the model has no convolution.
 
         Tokens and channels-last outputs are rearranged. If their `layout` is not plain to see, an error asks for it.
         """
+        found = self.model.found
         if isinstance(layer, str):
             layers = dict(self.model.module.named_modules())
-            return self.features(layers[one_of("layer", layer, filter(None, layers))], layout)
-        if layer is None and self.model.survey.is_unknown:
-            raise ValueError(
-                "GradCAM does not know which layer of this network to read. Name the one that feeds its last "
-                'attention, as in gradcam.using(layer="blocks.3.norm1"); print(model) lists the layers. '
-                "xk.compare and xk.Lab take that in explainers=[...]."
-            )
-        watched = self.model.cam_layer if layer is None else layer
+            layer = layers[one_of("layer", layer, filter(None, layers))]
+        watched: Any = self.model.cam_layer if layer is None else layer
+        if isinstance(watched, torch.jit.ScriptModule) or (
+            watched is None and (found.cam.is_unknown or found.may_convolve)
+        ):
+            raise ValueError(UNKNOWN_LAYER)
         if not self.has_run or (watched, layout) != (self._watched, self._layout):
             self.run(watch=watched, layout=layout)
-        if self._fault or (layer is not None and self._features is None):
-            raise self._fault or ValueError(f"The model gets no feature map (N, F, h, w) from the layer {layer}.")
+        if watched is not None and self._features is None:
+            raise ValueError(self._fault or f"The model gets no feature map (N, F, h, w) from the layer {watched}.")
         return self._features
 
     def run(
-        self,
-        forward: Callable[[Tensor], Tensor] | None = None,
-        watch: nn.Module | None = None,
-        layout: str | None = None,
+        self, forward: Callable[[Any], Tensor] | None = None, watch: nn.Module | None = None, layout: str | None = None
     ) -> None:
         """Make the pass, with the model or with another `forward` from images to the same logits."""
         self._watched, self._layout = self.model.cam_layer if watch is None else watch, layout
         self._features: Tensor | None = None
-        self._fault: ValueError | None = None  # it matters only to an explainer that asks for the features
+        self._fault = ""  # it matters only to an explainer that asks for the features
         watching = nullcontext() if self._watched is None else self._watched.register_forward_hook(self._keep)
-        with watching, differentiable_attention():
-            logits = forward(as_images(self.x)) if forward else self._forward(self.x)
+        with watching, sdpa_kernel(SDPBackend.MATH):  # PyTorch's fused attention has no second derivative
+            logits = (forward or self.model)(self.x)
         # A model that returns a constant has a gradient too: zero.
         self._logits = logits if logits.requires_grad else logits.clone().requires_grad_()
         self.has_run = True
@@ -112,9 +108,9 @@ class Trace(Generic[X]):
         if tensor is None:
             return output
         try:
-            maps, back = as_maps(tensor, layer, as_images(self.x), self.model.survey, self._layout)
+            maps, back = as_maps(tensor, layer, as_images(self.x), self.model.found.cam, self._layout)
         except ValueError as error:
-            self._fault = ValueError(str(error))
+            self._fault = str(error)
             return output
         # They need a gradient even if the model has detached them, and a copy goes on, since an
         # in-place ReLU would overwrite them.

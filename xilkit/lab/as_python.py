@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from xilkit.lab.menu import BUILT_IN, LABELS_ONLY, NEVER_BY
+from xilkit.lab.menu import LABELS_ONLY, Menu
 from xilkit.lab.rows import Row
 from xilkit.obtain.feedback import Feedback
-from xilkit.revise import Strategy
+from xilkit.revise import Invariance, Strategy
 from xilkit.task import Task
 
 
@@ -21,13 +21,13 @@ class Inputs:
     strategy: Strategy | None
 
 
-def as_python(row: Row, file: str, seed: int) -> str:
+def as_python(row: Row, menu: Menu, file: str, seed: int) -> str:
     steps = f", steps={row.planned}" if row.planned else ""
     lines = [
         "import xilkit as xk",
         "",
         f"row = xk.Lab.opened({file!r}).inputs({row.name!r})",
-        f"strategy = {_strategy(row)}",
+        f"strategy = {_strategy(row, menu)}",
         f"run = xk.train(row.model, row.task, row.feedback, strategy, preset={row.preset!r}{steps}, seed={seed})",
         'xk.compare({"before": row.model, "after": run}, row.task)',
     ]
@@ -36,18 +36,17 @@ def as_python(row: Row, file: str, seed: int) -> str:
     return "\n".join(lines)
 
 
-def _strategy(row: Row) -> str:
+def _strategy(row: Row, menu: Menu) -> str:
     if row.terms == [LABELS_ONLY]:
         return "None"
-    if not row.terms or any(term not in BUILT_IN | NEVER_BY for term in row.terms):
+    if not row.terms or any(term not in menu.built_in for term in row.terms):
         return "row.strategy"
     calls = []
-    for term in row.terms:
-        if term in NEVER_BY:
-            calls.append(f"xk.revise.Invariance({NEVER_BY[term]!r})")
-            continue
-        arguments = [] if row.strength is None or term in ("CE", "Swap") else [repr(row.strength)]
-        if term == "Transplant" and row.vary:
-            arguments.append("vary=True")
-        calls.append(f"xk.revise.{BUILT_IN[term].__name__}({', '.join(arguments)})")
+    for part in (menu.named[term] for term in row.terms):
+        arguments = [repr(part.what)] if isinstance(part, Invariance) else []
+        if row.strength is not None and (part.has_penalty or part.strength is not None):
+            arguments.append(repr(row.strength))
+        if hasattr(part, "vary") and not row.vary and not menu.kind.is_text:
+            arguments.append("vary=False")
+        calls.append(f"xk.revise.{type(part).__name__}({', '.join(arguments)})")
     return " + ".join(calls)

@@ -33,7 +33,7 @@ READ = 8  # of images that are not in memory, this many are read; of the others,
 
 class Basis:
     def __init__(self, task: Task, model: nn.Module) -> None:
-        self.test = task.test.at_most(task.defaults.lab_tested)
+        self.test = task.test.at_most(task.kind.lab_tested)
         self.sample = explained(task, self.test)
         self._this_lab = uuid.uuid4().hex
         is_own_network = any(_is_own(type(layer)) or is_patched(layer) for layer in model.modules())

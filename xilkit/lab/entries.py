@@ -43,7 +43,7 @@ class Entry(Fields):
         return cls(
             picture=picture,
             shape=task.shape[1:],
-            is_text=task.defaults.is_text,
+            is_text=task.kind.is_text,
             wrong=_packed(correction.wrong),
             right=_packed(correction.right),
             label=None if correction.label is None else str(task.classes[correction.label]),

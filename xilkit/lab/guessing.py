@@ -8,7 +8,7 @@ from torch import Tensor
 
 from xilkit.lab.strip import PAGE, Strip
 from xilkit.obtain.feedback import Correction, Feedback
-from xilkit.obtain.spreading import PATCH, Spread, spreading
+from xilkit.obtain.spreading import PATCH, Spread, painted_images
 
 
 class Guessing:
@@ -25,12 +25,15 @@ class Guessing:
         if len(masks) and masks.float().mean() < PATCH:  # then a guess that was erased says "there is none here"
             for index in self._rejected.difference(painted.masked("wrong")):
                 painted.add(index, wrong=torch.zeros_like(masks[0]))
-        work = self._guess(painted, strip, seed)
-        next(work)  # so that too few masks are refused at once
-        self.job = work
+        painted_images(painted.task, painted)  # so that too few masks are refused at once
+        self.job = self._guess(painted, strip, seed)
 
     def _guess(self, painted: Feedback, strip: Strip, seed: int) -> Iterator[None]:
-        self.latest = found = yield from spreading(painted.task, painted, seed)
+        found = Spread(painted.task, painted, seed)
+        while found.waiting:
+            yield
+            found.guess_some()
+        self.latest = found
         offered = {index: each for index, each in found.items() if each.guessed and index not in self._rejected}
         self._guesses = {index: each.wrong for index, each in offered.items() if each.wrong is not None}
         if found.doubt:

@@ -1,4 +1,4 @@
-"""A correction with its image and its class as numbers, as hand-ins and Lab files before version 3 hold it."""
+"""A correction with its image and its class as numbers, as hand-ins and Lab files of version 1 hold it."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Generic, TypeVar

@@ -1,4 +1,4 @@
-"""Read Lab files of versions 1 and 2: a zip of one JSON document and NumPy arrays. The next save makes it version 3."""
+"""Read Lab files of version 1: a zip of one JSON document and NumPy arrays. The next save makes it version 3."""
 
 import hashlib
 import math
@@ -27,12 +27,14 @@ GROWTH, SPARE = 8, 8_000_000  # a real file's arrays are not compressed, so it h
 
 @dataclass(eq=False)
 class OldRow(Facts):
-    """It holds only the names of its arrays, which are files of their own in the zip."""
+    """It holds only the names of its arrays, which are files of their own in the zip.
+
+    The facts that it lacks have defaults, which mean what such a row meant.
+    """
 
     scores: dict[str, float] = field(default_factory=dict)
     maps: list[str] = field(default_factory=list)
     weights: list[str] = field(default_factory=list)
-    corrections: list[StoredCorrection[int]] | None = None
 
 
 class _StoredTask(Fields):
@@ -42,7 +44,6 @@ class _StoredTask(Fields):
 
 class _LabJson(StoredFile):
     FORMAT, MAX_BYTES = "xilkit-lab", 100_000_000
-    VERSION = 2  # the fields that rows of version 1 lack have defaults, which mean what those rows meant
     model_config = ConfigDict(coerce_numbers_to_str=True)  # a row may be named by a number
 
     task: _StoredTask
@@ -97,7 +98,6 @@ def _items(stored: _LabJson, archive: zipfile.ZipFile, pictures: Pictures) -> di
         items[f"entry/{entry.picture.key}"] = Item(version, entry)
     for position, old in enumerate(stored.rows):
         row = _row(old, archive, position)
-        row.entries = None if old.corrections is None else list(map(entry_of, old.corrections))
         items[f"row/{row.id}"] = Item({"zip": 1}, row)
     return items
 

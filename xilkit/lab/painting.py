@@ -8,8 +8,8 @@ from functools import partial
 import torch
 
 from xilkit._util.checks import one_of
-from xilkit.defaults import SMALL_IMAGES
 from xilkit.documents import as_images
+from xilkit.kinds import SMALL_IMAGES
 from xilkit.lab.guessing import Guessing
 from xilkit.lab.ledger import says_nothing
 from xilkit.obtain.feedback import KINDS, Correction, Feedback
@@ -88,7 +88,7 @@ class Painting:
         """A click takes the whole patch under it. A drag takes its own pixels, and the patches that it meets."""
         task = self.feedback.task
         image, (_, height, width) = as_images(task.train.x[index]), task.shape
-        if dragged and task.defaults is SMALL_IMAGES:
+        if dragged and task.kind is SMALL_IMAGES:
             mask = flat_boxes(image, [divmod(pixel, width) for pixel in dragged if 0 <= pixel < height * width])
         else:
             mask = patch_at(image, row, column)

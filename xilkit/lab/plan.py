@@ -16,7 +16,7 @@ from xilkit.training.presets import Preset, as_preset
 
 STARTS = {"model": "the starting model", "scratch": "scratch"}
 PRESETS = ("quick", "lesson")
-REFIT = "refit"  # the recipe of a run without gradient steps
+REFIT = "refit"  # the optimiser of a run without gradient steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +28,11 @@ class Plan:
     start: str
     preset: str
     steps: int
-    recipe: str
+    settings: Preset
 
     @classmethod
     def of(
-        cls, task: Task, menu: Menu, chosen: Any, strength: Any, start: str, steps: Any, preset: str, vary: bool
+        cls, feedback: Feedback, menu: Menu, chosen: Any, strength: Any, start: str, steps: Any, preset: str, vary: bool
     ) -> "Plan":
         """From what was typed. `chosen` is a list of the menu's names, or a Strategy."""
         terms = chosen if isinstance(chosen, list) else []
@@ -41,22 +41,22 @@ class Plan:
         strategy = menu.strategy(terms, strength, vary) if isinstance(chosen, list) else chosen
         if not isinstance(strategy, Strategy | None):
             raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
-        settings = as_preset(one_of("preset", preset, PRESETS), task.defaults, strategy.name if strategy else "none")
+        changes = [part.preset_changes(feedback) for part in parts_of(strategy)]
+        settings = as_preset(one_of("preset", preset, PRESETS), feedback.task.kind, changes)
         if steps is None or not str(steps).strip():
             steps = menu.steps if preset == "lesson" else settings.steps
         steps = whole_number("Steps", int(steps) if str(steps).strip().isdecimal() else steps, 1, 1_000_000)
-        recipe = "" if preset == "lesson" else _recipe(settings)
-        if isinstance(strategy, Refit):
-            steps, recipe = 0, REFIT
+        if strategy and all(part.update == "weights" for part in strategy.parts):
+            steps = 0
         return cls(
             strategy=strategy,
             terms=terms,
             strength=as_strength(strength),
-            vary=any(getattr(part, "vary", False) for part in parts_of(strategy)),
+            vary=not feedback.task.kind.is_text and any(getattr(part, "vary", False) for part in parts_of(strategy)),
             start=one_of("start", start, STARTS),
             preset=preset,
             steps=steps,
-            recipe=recipe,
+            settings=settings,
         )
 
     def usable(self, feedback: Feedback) -> Feedback:
@@ -73,22 +73,23 @@ class Plan:
         return feedback.copy() if with_masks else feedback.without_masks()
 
     @property
+    def optimiser(self) -> str:
+        """Strategies whose settings differ only where feedback is concerned share a control."""
+        if self.preset == "lesson" or not self.steps:
+            return "" if self.steps else REFIT
+        settings = vars(replace(self.settings, steps=1, annotated=0))
+        return ", ".join(f"{name} {value}" for name, value in settings.items() if value)
+
+    @property
     def changes(self) -> list[Invariance]:
         return [part for part in parts_of(self.strategy) if isinstance(part, Invariance)]
 
     def trainer(self, model: nn.Module, feedback: Feedback, seed: int) -> Trainer:
         return Trainer(model, feedback.task, feedback, self.strategy, seed=seed, steps=self.steps, preset=self.preset)
 
-
-def control_trainer(model: nn.Module, task: Task, strategy: str, preset: str, steps: int, seed: int) -> Trainer:
-    """The same as a run of that strategy, with no feedback. With no steps, it is Refit's control."""
-    settings = as_preset(preset, task.defaults, strategy).gentler_if_large(
-        [w for w in model.parameters() if w.requires_grad]
-    )
-    return Trainer(model, task, None, None if steps else Refit(0), seed=seed, steps=steps, preset=settings)
-
-
-def _recipe(settings: Preset) -> str:
-    """Strategies whose settings differ only where feedback is concerned share a control."""
-    without_feedback = replace(settings, steps=1, annotated=0, copies=None, strength=None)
-    return ", ".join(f"{name} {value}" for name, value in vars(without_feedback).items() if value)
+    def control_trainer(self, model: nn.Module, task: Task, seed: int) -> Trainer:
+        """The same with no feedback. With no steps, it is Refit's control."""
+        settings = self.settings.gentler_if_large([weight for weight in model.parameters() if weight.requires_grad])
+        return Trainer(
+            model, task, None, None if self.steps else Refit(0), seed=seed, steps=self.steps, preset=settings
+        )

@@ -5,14 +5,14 @@ from typing import Any, Literal
 
 from torch import nn
 
-from xilkit._engine.modes import with_new_weights
+from xilkit._engine.class_order import matched
 from xilkit.lab.menu import LABELS_ONLY
 from xilkit.lab.plan import Plan
 from xilkit.lab.rows import Row, feedback_fingerprint, fingerprint, same_network, weights_of, with_weights
-from xilkit.lab.start import TRAINED_HERE
+from xilkit.lab.start import TRAINED_HERE, with_new_weights
 from xilkit.obtain.feedback import Feedback
-from xilkit.revise import Strategy
 from xilkit.revise.strategy import parts_of
+from xilkit.task import Task
 from xilkit.training import Trainer
 from xilkit.training.run import Run
 
@@ -20,16 +20,17 @@ OF_A_RUN = ("strategy", "feedback", "steps", "seconds", "status", "message", "re
 
 
 class Results:
-    def __init__(self, model: nn.Module, rows: list[Row], seed: int, data: str) -> None:
+    def __init__(self, task: Task, model: nn.Module, rows: list[Row], seed: int, data: str) -> None:
         """data: today's `Basis.training`"""
-        self.data = data
+        self.task, self.data = task, data
         self.starts = {"model": copy.deepcopy(model).eval(), "scratch": with_new_weights(model, seed)}
         self.origins = {name: f"{fingerprint(weights_of(start))}-{seed}" for name, start in self.starts.items()}
-        self.strategies: dict[str, Strategy | None] = {}  # by row, of the runs that this Lab has made
+        self.plans: dict[str, Plan] = {}  # by row, of the runs that this Lab has made
         origin = self.origins["model"]
         stored = (row for row in rows if row.kind == "start" and row.origin == origin and row.data in (data, ""))
         self.first = next(stored, None) or Row("start", "", origin)
         self.first.name, self.first.weights = "starting model", weights_of(model)
+        self.first.classes = list(map(str, task.classes))
         self.rows: list[Row] = []
         self.merge([self.first, *rows])
 
@@ -58,7 +59,12 @@ class Results:
         return same_network(self.first.weights, row.weights)
 
     def model(self, row: Row) -> nn.Module | None:
-        return with_weights(self.starts["model"], row.weights) if self.has_model(row) else None
+        """With its outputs in the order of today's classes."""
+        if not self.has_model(row):
+            return None
+        model: Any = with_weights(self.starts["model"], row.weights)
+        model.class_names = row.classes or self.task.classes
+        return matched(model, self.task.classes, self.task.train.x)
 
     def can_repeat(self, row: Row) -> bool:
         """Whether it began from a model that this Lab has, on today's data."""
@@ -80,20 +86,19 @@ class Results:
         row = self.trained("run", f"{number}. {name}", trainer, plan)
         row.round, row.taught = self.round_of(feedback), feedback_fingerprint(feedback)
         row.terms, row.strength, row.vary = plan.terms, plan.strength, plan.vary
-        masks = feedback.masks("wrong", feedback.masked("wrong")[:100])
-        row.covered = masks.float().mean().item() if len(masks) else 0.0
         strengths = [plan.strength]
         if not plan.terms:  # a strategy from Python has its own
             strengths += [getattr(part, "strength", None) for part in parts_of(plan.strategy)]
         fixed = sorted({strength for strength in strengths if strength is not None})
         row.settings = ", ".join(f"λ = {strength:g}" for strength in fixed)
-        self.strategies[row.id] = plan.strategy
+        self.plans[row.id] = plan
         return self.add(row)
 
-    def trained(self, kind: Literal["run", "control"], name: str, trainer: Trainer, like: Plan | Row) -> Row:
+    def trained(self, kind: Literal["run", "control"], name: str, trainer: Trainer, like: Plan) -> Row:
         run = trainer.finish()
         details: dict[str, Any] = {key: getattr(run, key) for key in OF_A_RUN}
-        details |= {"preset": like.preset, "recipe": like.recipe, "planned": trainer.total, "data": self.data}
+        details |= {"preset": like.preset, "recipe": like.optimiser, "planned": trainer.total, "data": self.data}
+        details["classes"] = list(map(str, self.task.classes))
         return Row(kind, name, self.origins[like.start], like.start, weights=weights_of(run.model), **details)
 
     def control_of(self, row: Row) -> Row | None:

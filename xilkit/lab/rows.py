@@ -27,8 +27,8 @@ class Facts:
     data:    that of the data and the network that it was trained with (basis.py); empty if the Lab did not train it
     planned: the steps that were asked for; `steps` is lower after Stop
     preset, terms, strength, vary: what was chosen; `terms` are names from the Lab's menu
-    recipe:  how a run without feedback would be trained the same way; empty for the preset "lesson"
-    covered: the mean share of a picture under its "ignore this" masks
+    recipe:  the plan's `optimiser`, under the name that files give it
+    classes: the names of its outputs; empty in a file that did not store them
     """
 
     kind: Literal["start", "run", "control"]
@@ -53,7 +53,7 @@ class Facts:
     vary: bool = False
     recipe: str = ""
     data: str = ""
-    covered: float = 0.0
+    classes: list[str] = field(default_factory=list)
 
     @property
     def schedule(self) -> tuple[str, str, int, int, str]:

@@ -1,18 +1,18 @@
 """Change only the suspect in one example, and see whether the model's answer follows."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from xilkit.documents import Batch, Documents, as_images
-from xilkit.metrics.backgrounds import on_background
-from xilkit.metrics.paste import harmless
+from xilkit import carry
+from xilkit._util.arrays import evenly, grown
+from xilkit.carry import Marked
+from xilkit.documents import Batch
 from xilkit.metrics.predictions import predict
 from xilkit.task import Task
 
-TRIES = 10
+TRIES = 24
 
 
 @dataclass(frozen=True)
@@ -27,26 +27,27 @@ class WhatIf:
 
 def what_if(model: nn.Module, task: Task, index: int, wrong: Tensor | None) -> WhatIf | None:
     """wrong: the learner's mask (1, H, W). None if nothing is painted, and the task has no square to redraw."""
-    x = task.train.x[[index]]
+    train, is_painted = task.train, wrong is not None and bool(wrong.any())
+    others = evenly((train.y != train.y[index]).nonzero()[:, 0], min(TRIES, task.kind.at_once(train.x)))
+    x = train.x[torch.full_like(others, index)]
     changed: Batch | None
-    if task.defaults.backgrounds and task.train.shortcut is not None:
-        others = task.train[task.train.y != task.train.y[index]].at_most(TRIES)
-        mask = wrong if wrong is not None and wrong.any() else task.train.shortcut[index]
-        donors = zip(as_images(others.x), cast(Tensor, others.shortcut), strict=True)
-        change = "On another class's background"
-        changed = torch.stack([on_background(as_images(x)[0], mask, *donor) for donor in donors])
-    elif wrong is None or not wrong.any():
-        change = "With another square here"
-        changed = None if task.defaults.is_text else task.redraw(task.train[[index] * TRIES])
-    elif isinstance(x, Documents):
-        change, changed = "Without what you marked", x.keeping(~wrong[None])
-    elif task.defaults.pasted_first:
-        change, changed = "With your patch covered", harmless(x, wrong[None])
+    if not len(others):
+        return None
+    if task.kind.backgrounds and train.shortcut is not None:
+        change, mask = (
+            "On another class's background",
+            wrong if wrong is not None and is_painted else train.shortcut[index],
+        )
+        changed = carry.background(
+            Marked(x, grown(mask)), Marked(train.x[others], train.shortcut[others]), carry.nearest
+        )
+    elif wrong is not None and is_painted:
+        change = "Without what you marked" if task.kind.is_text else "With this part from another class"
+        changed = task.kind.blank(x, wrong[None], lambda: train.x[others])
     else:
-        shades = torch.linspace(1, 0.1, TRIES).view(-1, 1, 1, 1)
-        change, changed = "With another shade here", torch.where(wrong, shades, x)
+        change, changed = "With another square here", None if task.kind.is_text else task.redraw(train[[index] * TRIES])
     if changed is None:
         return None
-    before, after = int(predict(model, x)), predict(model, changed)
+    before, after = int(predict(model, x[:1])), predict(model, changed)
     chosen = int((after != before).int().argmax())  # the first that moves the answer, if any does
     return WhatIf(change, changed[[chosen]], before, int(after[chosen]))

@@ -9,8 +9,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from xilkit._engine.class_order import matched
 from xilkit._engine.classifier import as_module
-from xilkit._engine.placing import Upload
 from xilkit._util.checks import one_of
 from xilkit._util.devices import pick_device
 from xilkit._util.words import counted
@@ -32,7 +32,7 @@ from xilkit.lab.strip import Strip
 from xilkit.obtain import Correction, Feedback, oracle
 from xilkit.task import Task
 from xilkit.training import Run, Trainer
-from xilkit.training.trainer import COLLAPSED
+from xilkit.training.watch import COLLAPSED
 
 
 @dataclass
@@ -58,15 +58,15 @@ class Workbench:
     ) -> None:
         self.task, self.autosave, self.menu, self.seed = task, autosave, menu, seed
         self.preset = one_of("preset", preset, PRESETS)
-        self._upload = Upload.of(task.train.x, pick_device())  # held, so that all runs and previews share it
         self.feedback = Feedback(task).update(autosave.at_first.corrections)
         self.painting, self.strip = Painting(self.feedback), Strip(self.feedback, seed)
         self.guessing, self.explainer = self.painting.guessing, menu.first_explainer
         self.training: Training | None = None
         self.job: Job | None = None
         self.expected = self._plan([next(iter(menu.named))])
-        given = model is not None
-        model, trained, self.notice = (as_module(model), True, "") if given else default_model(task, seed)
+        self.notice = ""
+        model, trained = default_model(task, seed) if model is None else (model, True)
+        model = as_module(matched(model, task.classes, task.train.x))
         self.basis = Basis(task, model)
         earlier = None if trained else trained_earlier(model, autosave.at_first.rows, self.basis.training)
         # An untrained model is trained like any run, so that the learner can already look and paint.
@@ -78,8 +78,8 @@ class Workbench:
             self.training = Training(trainer, iter(trainer), Feedback(task), None)
 
     def _start_from(self, model: nn.Module, rows: list[Row]) -> None:
-        self.results = Results(model, rows, self.seed, self.basis.training)
-        self.scoring = Scoring(self.task, self.results, self.menu.scored, self.seed, self.basis)
+        self.results = Results(self.task, model, rows, self.seed, self.basis.training)
+        self.scoring = Scoring(self.task, self.results, self.menu.scored, self.seed, self.basis, self._origin)
         self.now = Now(self.task, self.results.starts["model"], self.seed)
         self.viewed, self.viewed_model = self.results.first, self.results.starts["model"]
         self.scoring.expect(self.expected)
@@ -198,11 +198,9 @@ class Workbench:
         start: str = "model",
         steps: Any = None,
         preset: str | None = None,
-        vary: bool | None = None,
+        vary: bool = True,
     ) -> Plan:
-        preset = preset or self.preset
-        vary = (preset == "quick" if vary is None else vary) and not self.task.defaults.is_text
-        return Plan.of(self.task, self.menu, chosen, strength, start, steps, preset, vary)
+        return Plan.of(self.feedback, self.menu, chosen, strength, start, steps, preset or self.preset, vary)
 
     def expect(self, *choices: Any) -> None:
         """The learner may soon `begin` this, so get its control ready."""
@@ -339,19 +337,27 @@ class Workbench:
             masked = (entry.picture for entry in row.entries or () if entry.wrong or entry.right)
             found = map(self.autosave.ledger.pictures.find, masked)
             run.masked, run.device = frozenset(index for index in found if index is not None), pick_device()
+            run.taught, plan = self._origin(row)
+            run.method = plan.strategy if plan else None
         return run
 
-    def inputs(self, row: Row) -> Inputs:
+    def _origin(self, row: Row) -> tuple[Feedback | None, Plan | None]:
+        """A run's feedback and plan, as far as this Lab can rebuild them."""
+        if row.kind != "run":
+            return None, None
         corrections = None if row.entries is None else self.autosave.ledger.restored(row.entries)
         if corrections is None and row.taught == feedback_fingerprint(self.feedback):
             corrections = self.feedback
-        if corrections is None or not self.results.can_repeat(row):
-            raise ValueError(f"{row.name} cannot be repeated: this Lab lacks the masks, model or data that it had.")
-        if row.id in self.results.strategies:
-            strategy = self.results.strategies[row.id]
-        else:
-            strategy = self.menu.strategy(row.terms or row.name.partition(". ")[2].split(" + "), row.strength, row.vary)
-        return Inputs(self.results.starts[row.start], self.task, Feedback(self.task).update(corrections), strategy)
+        plan, terms = self.results.plans.get(row.id), row.terms or row.name.partition(". ")[2].rstrip("′").split(" + ")
+        with suppress(ValueError):  # a strategy that this Lab was not given
+            plan = plan or self._plan(terms, row.strength, row.start, row.planned or None, row.preset, row.vary)
+        return None if corrections is None else Feedback(self.task).update(corrections), plan
+
+    def inputs(self, row: Row) -> Inputs:
+        feedback, plan = self._origin(row)
+        if feedback is None or plan is None or not self.results.can_repeat(row):
+            raise ValueError(f"{row.name} cannot be repeated: this Lab lacks its masks, strategy, model or data.")
+        return Inputs(self.results.starts[row.start], self.task, feedback, plan.strategy)
 
     def paste(self) -> None:
         """From now on, the paste test uses the learner's masks in place of the task's."""

@@ -1,5 +1,11 @@
-from .backgrounds import BackgroundTest as BackgroundTest, background_test as background_test
-from .paste import PasteTest as PasteTest, paste_test as paste_test
+from .carried import (
+    BackgroundTest as BackgroundTest,
+    PasteTest as PasteTest,
+    Reliance as Reliance,
+    background_test as background_test,
+    paste_test as paste_test,
+    reliance as reliance,
+)
 from .predictions import (
     accuracy as accuracy,
     auc as auc,
@@ -7,6 +13,7 @@ from .predictions import (
     flip_rate as flip_rate,
     predict as predict,
     recall as recall,
+    worst_class_accuracy as worst_class_accuracy,
     worst_group_accuracy as worst_group_accuracy,
 )
 from .sentences import (

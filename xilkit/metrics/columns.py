@@ -15,6 +15,12 @@ COLUMNS = {
         "worst group",
         "The lowest accuracy in any class, with the shortcut pointing to it or not.",
     ),
+    "worst_class_accuracy": ("worst class", "The lowest accuracy in any class."),
+    "reliance": (
+        "reliance",
+        "How many points of accuracy it loses when a cue comes from another class, and not from the example's own. "
+        "For a model that ignores the cue, that is near 0. This test is not in the papers.",
+    ),
     "flip_rate": (
         "flip rate",
         "How often the answer changes when only the shortcut is redrawn. For a model that ignores it, that is near 0.",
@@ -32,7 +38,7 @@ COLUMNS = {
     ),
     "recall_covered": (
         "right when covered",
-        "The same with a harmless patch of that size. If this is low too, the masks hide the object.",
+        "The same with that patch taken from the example's own class. If this is low too, the masks hide the object.",
     ),
     "recall_lost": ("recall lost", "How many points that pasting costs. For a model that ignores the patch, near 0."),
 }
@@ -57,8 +63,11 @@ def describe(column: str) -> tuple[str, str]:
     for start, meaning in (OF_SENTENCES | OF_MAPS).items():
         if column.startswith(start):
             return column.replace("_", ", ", 1), meaning
+    if column not in COLUMNS:  # of one of several shortcuts, such as "reliance: stripe"
+        score, _, shortcut = column.partition(": ")
+        return f"{COLUMNS[score][0]}: {shortcut}", COLUMNS[score][1]
     return COLUMNS[column]
 
 
 def flatters_a_collapse(column: str) -> bool:
-    return column.startswith(("flip_rate", "recall", "other_background", "shortcut_", *OF_MAPS))
+    return column.startswith(("flip_rate", "reliance", "recall", "other_background", "shortcut_", *OF_MAPS))

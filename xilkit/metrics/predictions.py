@@ -1,41 +1,49 @@
 """Scores of a model's predictions, in percent. Each takes a model or a Run, and counts only labelled examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from xilkit._engine.placing import logits_of
+from xilkit._engine.class_order import matched
+from xilkit._engine.classifier import placed
 from xilkit._util.arrays import percent
-from xilkit._util.work import Work, drain
 from xilkit.documents import Inputs
 from xilkit.task import UNLABELLED, Split, Task
 
 
+def logits_of(model: Any, x: Inputs) -> Tensor:
+    """(N, C, H, W) -> (N, K), on the CPU."""
+    logits = placed(model, x).logits(x).float().cpu()
+    if logits.isnan().any():
+        raise ValueError("The model's logits hold NaN, so it has no answers to score. Has it diverged?")
+    return logits
+
+
 def predict(model: Any, x: Inputs) -> Tensor:
     """(N, C, H, W) -> the predicted classes (N,), on the CPU."""
-    return drain(logits_of(model, x)).argmax(dim=1)
+    return logits_of(model, x).argmax(dim=1)
 
 
 def accuracy(model: Any, split: Split) -> float:
     """Right predictions / all predictions. Source: standard. Lesson 01."""
-    return drain(predicting(model, split)).accuracy
+    return predictions(model, split).accuracy
 
 
 def recall(model: Any, split: Split, label: int = 1) -> float:
     """The accuracy on class `label` alone. Of skin lesions, class 1 is malignant. Source: standard. Lesson 06."""
-    return drain(predicting(model, split)).recall(label)
+    return predictions(model, split).recall(label)
 
 
 def balanced_accuracy(model: Any, split: Split) -> float:
     """The mean of the classes' recalls. Always giving one of two classes scores 50. Source: standard. Lesson 06."""
-    return drain(predicting(model, split)).balanced_accuracy
+    return predictions(model, split).balanced_accuracy
 
 
 def auc(model: Any, split: Split) -> float:
     """How often an example of class 1 scores above one of class 0. Chance is 50. Source: standard. Lesson 06."""
-    return drain(predicting(model, split)).auc
+    return predictions(model, split).auc
 
 
 def worst_group_accuracy(model: Any, split: Split) -> float:
@@ -43,11 +51,23 @@ def worst_group_accuracy(model: Any, split: Split) -> float:
 
     Source: Sagawa et al. (2020); it is not in the papers. Lesson 02.
     """
-    return drain(predicting(model, split)).worst_group_accuracy
+    found = predictions(model, split)
+    if not found.has_groups:
+        raise ValueError(
+            "Nothing says where the shortcut misleads here, so there are no groups. Use worst_class_accuracy."
+        )
+    return found.worst_accuracy
+
+
+def worst_class_accuracy(model: Any, split: Split) -> float:
+    """The lowest of the classes' recalls. Source: standard. Lesson 02."""
+    return predictions(model, replace(split, suggests=None)).worst_accuracy
 
 
 def flip_rate(model: Any, task: Task, split: Split | None = None) -> float:
     """The share of predictions that change when only the decoy is redrawn; by default on the test images.
+
+    This carries the decoy from a perfect donor, which only the maker of a task has. Without one, use `reliance`.
 
     Source: ours, not the papers'. Lesson 01.
     """
@@ -55,6 +75,7 @@ def flip_rate(model: Any, task: Task, split: Split | None = None) -> float:
     redrawn = task.redraw(split)
     if redrawn is None:
         raise ValueError(f"The flip rate needs a shortcut that can be redrawn, and {task.name!r} has none.")
+    model = matched(model, task.classes, split.x)
     return percent(predict(model, split.x) != predict(model, redrawn))
 
 
@@ -65,6 +86,14 @@ class Predictions:
     logits: Tensor  # (N, K)
     y: Tensor  # (N,)
     misled: Tensor  # bool (N,): whether the shortcut is absent, or points elsewhere than to y
+
+    @classmethod
+    def of(cls, logits: Tensor, split: Split) -> "Predictions":
+        labelled = split.y != UNLABELLED
+        if not labelled.any():
+            raise ValueError("This split has no labelled images.")
+        misled = torch.ones_like(labelled) if split.suggests is None else split.suggests != split.y
+        return cls(logits, split.y, misled)[labelled]
 
     def __getitem__(self, rows: Tensor) -> "Predictions":
         return Predictions(self.logits[rows], self.y[rows], self.misled[rows])
@@ -87,7 +116,11 @@ class Predictions:
         return percent(self._accuracy_by(self.y))
 
     @property
-    def worst_group_accuracy(self) -> float:
+    def has_groups(self) -> bool:
+        return bool(self.misled.any() and not self.misled.all())
+
+    @property
+    def worst_accuracy(self) -> float:
         return 100 * self._accuracy_by(2 * self.y + self.misled).min().item()
 
     def _accuracy_by(self, groups: Tensor) -> Tensor:
@@ -125,10 +158,7 @@ def skill(balanced_accuracy: float, classes: int) -> float:
     return (balanced_accuracy - 100 / classes) / (100 - 100 / classes)
 
 
-def predicting(model: Any, split: Split) -> Work[Predictions]:
-    labelled = split.y != UNLABELLED
-    if not labelled.any():
+def predictions(model: Any, split: Split) -> Predictions:
+    if not len(split):
         raise ValueError("This split has no labelled images.")
-    misled = torch.ones_like(labelled) if split.suggests is None else split.suggests != split.y
-    logits = yield from logits_of(model, split.x)
-    return Predictions(logits, split.y, misled)[labelled]
+    return Predictions.of(logits_of(matched(model, split.classes, split.x), split.x), split)

@@ -1,98 +1,117 @@
-"""One model's row in a comparison: how often it is right, how much the shortcut moves it, and wr."""
+"""One model's row in a comparison: how often it is right, how much it relies on a cue, and wr."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from xilkit._engine.placing import logits_of, placed
 from xilkit._util.arrays import percent
-from xilkit._util.work import Work
-from xilkit.defaults import defaults_for
-from xilkit.documents import Documents
-from xilkit.explain import Explainer, top_sentences
-from xilkit.metrics import paste
-from xilkit.metrics.backgrounds import testing_backgrounds
-from xilkit.metrics.predictions import predicting
-from xilkit.metrics.sentences import erasing, precision_at_k
+from xilkit.documents import Documents, Inputs
+from xilkit.explain import top_sentences
+from xilkit.metrics.carried import CarryTest
+from xilkit.metrics.predictions import Predictions, logits_of
+from xilkit.metrics.sentences import faithfulness, precision_at_k
 from xilkit.metrics.wrong_reason import wr
-from xilkit.obtain.feedback import Feedback
+from xilkit.obtain.cues import Cue, cue_of
 from xilkit.task import Split, Task
 
 Scores = dict[str, float]
 PICTURES = 2  # the first examples, whose maps are shown beside the scores
 
 
-def prediction_scores(
-    model: Any, task: Task, split: Split, name: str = "test", painted: Feedback | None = None
-) -> Work[Scores]:
-    """With `painted`, the paste test uses those masks, and is made even where there is a flip rate."""
-    model = placed(model, split.x)
-    predictions = yield from predicting(model, split)
-    row = {
-        f"{name}_accuracy": predictions.accuracy,
-        "worst_group_accuracy": predictions.worst_group_accuracy,
-        "balanced_accuracy": predictions.balanced_accuracy,
-    }
-    if predictions.collapsed:
-        row["collapsed"] = 1.0
-    if len(task.classes) == 2 and predictions.has_two_classes:
-        row |= {"recall": predictions.recall(1), "auc": predictions.auc}
-    for part, rows in task.subsets(split).items():
-        subset = predictions[rows]
-        if subset.has_two_classes:
-            row |= {f"{score}_{part}": getattr(subset, score) for score in ("accuracy", "balanced_accuracy", "auc")}
-    redrawn = task.redraw(split)
-    if redrawn is not None:
-        before = predictions.logits if len(predictions.y) == len(split) else (yield from logits_of(model, split.x))
-        after = yield from logits_of(model, redrawn)
-        row["flip_rate"] = percent(before.argmax(dim=1) != after.argmax(dim=1))
-    if task.defaults.backgrounds:
-        moved = yield from testing_backgrounds(model, task, None, split)
-        row |= {"other_background": moved.after, "own_background": moved.control}
-    elif painted is not None or (redrawn is None and len(paste.donors(task, None, split))):
-        row |= yield from paste_scores(model, task, painted, split)
-    return row
+class Measure(NamedTuple):
+    """`scores` takes a model's logits for each of `inputs`. The Lab works those out a slice at a time."""
+
+    inputs: tuple[Inputs, ...]
+    scores: Callable[..., Scores]
+
+    def of(self, model: Any) -> Scores:
+        return self.scores(*(logits_of(model, x) for x in self.inputs))
 
 
-def paste_scores(model: Any, task: Task, feedback: Feedback | None, split: Split) -> Work[Scores]:
-    result = yield from paste.pasting(model, task, feedback, split)
-    return {"recall_pasted": result.after, "recall_lost": result.lost, "recall_covered": result.control}
+def answers(task: Task, split: Split, name: str = "test") -> Measure:
+    """The accuracies, and a flip rate for each shortcut that can be redrawn."""
+    redrawn = {"flip_rate": task.redraw(split)}
+    if split.shortcuts and len(split.shortcuts) > 1:
+        redrawn |= {f"flip_rate: {each}": own.redrawn for each, own in split.shortcuts.items()}  # type: ignore[misc]
+    flips = {column: x for column, x in redrawn.items() if x is not None}
+
+    def scores(logits: Tensor, *of_redrawn: Tensor) -> Scores:
+        found = Predictions.of(logits, split)
+        count = len(found.y)
+        share = (found.correct.sum().item() + 2) / (count + 4)  # Agresti and Coull's interval
+        row = {
+            f"{name}_accuracy": found.accuracy,
+            "accuracy_margin": 196 * math.sqrt(share * (1 - share) / (count + 4)),
+            "accuracy_count": float(count),
+            "worst_group_accuracy" if found.has_groups else "worst_class_accuracy": found.worst_accuracy,
+            "balanced_accuracy": found.balanced_accuracy,
+        }
+        if found.collapsed:
+            row["collapsed"] = 1.0
+        if len(task.classes) == 2 and found.has_two_classes:
+            row |= {"recall": found.recall(1), "auc": found.auc}
+        for part, rows in task.subsets(split).items():
+            if (some := found[rows]).has_two_classes:
+                row |= {f"{score}_{part}": getattr(some, score) for score in ("accuracy", "balanced_accuracy", "auc")}
+        for column, after in zip(flips, of_redrawn, strict=True):
+            row[column] = percent(logits.argmax(dim=1) != after.argmax(dim=1))
+        return row
+
+    return Measure((split.x, *flips.values()), scores)
+
+
+def carrying(cue: Cue | None, task: Task, split: Split) -> Measure:
+    """The reliance on a cue. It has no scores if there is no cue, or no example that could receive it."""
+    if cue is None or not len(CarryTest.recipients_in(split, cue, task)):
+        return Measure((), dict)
+    test = CarryTest(cue, task, split)
+
+    def scores(*logits: Tensor) -> Scores:
+        found = test.result(*logits)
+        row = {"reliance": found.points, "reliance_margin": found.margin, "reliance_count": float(found.count)}
+        if cue.masks_in:
+            return row | {"other_background": found.after, "own_background": found.control}
+        lost = found.before - found.after
+        return row | {"recall_pasted": found.after, "recall_covered": found.control, "recall_lost": lost}
+
+    return Measure(test.inputs, scores)
+
+
+def each_shortcut(task: Task, split: Split) -> list[Measure]:
+    """Where several shortcuts are planted, the reliance on each."""
+
+    def named(name: str, measure: Measure, *logits: Tensor) -> Scores:
+        return {f"reliance: {name}": measure.scores(*logits).get("reliance", math.nan)}
+
+    names = task.shortcuts if len(task.shortcuts) > 1 else ()
+    measures = {name: carrying(cue_of(task.only(name), None), task, split) for name in names}
+    return [Measure(each.inputs, partial(named, name, each)) for name, each in measures.items()]
 
 
 def explained(task: Task, split: Split, images: int | None = None) -> Split:
     """The first images, whose maps are scored; only those with the shortcut, if some are known to have it."""
-    if task.defaults.is_text and split.object is None and task.val.object is not None:
+    if task.kind.is_text and split.object is None and task.val.object is not None:
         split = task.val  # the reviews' test fold has no rationales
     rows = torch.arange(len(split))
     if split.suggests is not None and (split.suggests >= 0).any():
         rows = rows[split.suggests >= 0]
-    return split[rows[: images or task.defaults.explained]]
+    return split[rows[: images or task.kind.explained]]
 
 
-def map_scores(
-    model: Any, sample: Split, explainer: Explainer, from_minimum: bool = False
-) -> Work[tuple[Scores, Tensor]]:
-    """wr and its companions, if the shortcut is known; and the maps (N, 1, H, W)."""
-    parts, size = [], defaults_for(sample.x).explained_at_once
-    model = explainer.place(model, sample.x)
-    for start in range(0, len(sample), size):
-        parts.append(explainer(model, sample.x[start : start + size]))
-        yield
-    maps = torch.cat(parts)
+def map_scores(model: Any, sample: Split, explainer: str, maps: Tensor, from_minimum: bool = False) -> Scores:
+    """wr and its companions, if the shortcut is known. maps (N, 1, H, W) are that explainer's, of the sample."""
     scores: Scores = {}
     if isinstance(sample.x, Documents):
-        scores = yield from _sentence_scores(model, sample.x, sample, maps)
+        scores = faithfulness(model, maps, sample.x)
+        if sample.object is not None and sample.object[:].any():
+            scores |= vars(precision_at_k(maps, sample.x, sample.object[:]))
+        if sample.shortcut is not None:  # the wr of text: how often the wrong sentence is among the top three
+            scores["shortcut"] = percent((top_sentences(maps, sample.x) & sample.shortcut[:]).flatten(1).any(dim=1))
     elif sample.shortcut is not None and sample.shortcut[:].any():
         score = wr(maps, sample.shortcut[:], from_minimum=from_minimum)
         scores = {name: float(getattr(score, name)) for name in ("wr", "chance", "left_out", "mass", "error")}
-    return {f"{name}_{explainer.name}": value for name, value in scores.items()}, maps
-
-
-def _sentence_scores(model: Any, x: Documents, sample: Split, maps: Tensor) -> Work[Scores]:
-    scores = yield from erasing(model, maps, x)
-    if sample.object is not None and sample.object[:].any():
-        scores |= vars(precision_at_k(maps, x, sample.object[:]))
-    if sample.shortcut is not None:  # the wr of text: how often the wrong sentence is among the top three
-        scores["shortcut"] = percent((top_sentences(maps, x) & sample.shortcut[:]).flatten(1).any(dim=1))
-    return scores
+    return {f"{name}_{explainer}": value for name, value in scores.items()}

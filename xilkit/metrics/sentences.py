@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from xilkit._engine.placing import logits_of, placed
+from xilkit._engine.classifier import placed
 from xilkit._util.arrays import percent
-from xilkit._util.work import Work, drain
 from xilkit.documents import Documents
 from xilkit.explain.sentences import TOP, top_sentences
+from xilkit.metrics.predictions import logits_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,14 +65,10 @@ def faithfulness(model: Any, maps: Tensor, x: Documents, k: int = TOP) -> dict[s
 
     Source: DeYoung et al. (2020); it is not in the papers. Lesson 08.
     """
-    return drain(erasing(model, maps, x, k))
-
-
-def erasing(model: Any, maps: Tensor, x: Documents, k: int = TOP) -> Work[dict[str, float]]:
     model, top = placed(model, x), top_sentences(maps, x, k)
-    whole, predicted = (yield from logits_of(model, x)).softmax(dim=1).max(dim=1, keepdim=True)
+    whole, predicted = logits_of(model, x).softmax(dim=1).max(dim=1, keepdim=True)
     falls = {}
     for name, part in (("comprehensiveness", ~top), ("sufficiency", top)):
-        p = (yield from logits_of(model, x.keeping(part))).softmax(dim=1)
+        p = logits_of(model, x.keeping(part)).softmax(dim=1)
         falls[name] = percent(whole - p.gather(1, predicted))
     return falls

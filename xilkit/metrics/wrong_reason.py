@@ -35,6 +35,8 @@ class WrongReason:
         return format(self.wr, spec) if spec else repr(self)
 
     def __repr__(self) -> str:
+        if self.left_out == self.maps:
+            return f"wr – (all {self.maps} maps are blank)"
         return (
             f"wr {self.wr:.1f}% (chance {self.chance:.1f}%; {self.left_out} of {self.maps} maps blank and left out; "
             f"{self.mass:.1f}% of absolute attribution in the mask)"
@@ -49,7 +51,7 @@ def wr(maps: Any, masks: Any, *, from_minimum: bool = False) -> WrongReason:
     masks: (N, 1, H, W), the M. Images with an empty mask do not count.
     from_minimum: scale from each map's lowest value, as the authors' code does, and not from 0
 
-    If all maps are blank, wr is 0 and `left_out` says so.
+    If all maps are blank, wr has no value: it is NaN, and `left_out` says why.
 
     Source: Friedrich et al. (2023). Lesson 02.
     """
@@ -63,8 +65,8 @@ def wr(maps: Any, masks: Any, *, from_minimum: bool = False) -> WrongReason:
     in_mask, anywhere, mass, blank = rows.T
     counted = in_mask[blank == 0]
     return WrongReason(
-        wr=percent(counted),
-        chance=percent(anywhere[blank == 0]),
+        wr=percent(counted) if len(counted) else math.nan,
+        chance=percent(anywhere[blank == 0]) if len(counted) else math.nan,
         left_out=int(blank.sum()),
         mass=percent(mass[~mass.isnan()]),
         maps=len(rows),

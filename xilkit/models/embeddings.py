@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from functools import lru_cache
 from pathlib import Path
 
@@ -35,11 +34,11 @@ def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
     if source is not None:
         try:
             pretrained, found = _pretrained(x.corpus, os.fspath(source))
-            vectors[found] = pretrained
         except ConnectionError as error:
-            if source != MINILM:
-                raise
-            warnings.warn(f"Starting from random embeddings, which costs a few points. {error}", stacklevel=4)
+            raise ConnectionError(
+                f"{error} Or pass embeddings=None for random ones, which costs a few points."
+            ) from None
+        vectors[found] = pretrained
     vectors[NOTHING] = 0
     return vectors
 

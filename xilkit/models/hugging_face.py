@@ -15,6 +15,7 @@ import torch
 from PIL import Image
 from torch import nn
 
+from xilkit._engine.class_order import names_of
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import seeded
 from xilkit.models.encoders import Encoder, TextEncoder
@@ -36,7 +37,7 @@ def from_hub(
     """
     layers: dict[str, nn.Module]
     with _loading(name) as transformers, seeded(seed, "weights"):
-        if task.defaults.is_text:
+        if task.kind.is_text:
             network = transformers.AutoModel.from_pretrained(name, use_safetensors=True)
             if getattr(network.config, "is_encoder_decoder", False):
                 network = network.get_encoder()
@@ -61,7 +62,7 @@ def from_hub(
 def from_transformers(
     classifier: nn.Module, tokenizer: Any, *, frozen: bool = True, sentences: int | None = None
 ) -> nn.Sequential:
-    """A copy of your sequence classifier, as a model of xilkit's documents. Its class k must be the task's class k.
+    """A copy of your sequence classifier, as a model of xilkit's documents. Its classes are matched by name.
 
     frozen:    whether training leaves all but the last linear layer alone
     sentences: how many are read together; by default as many as fit the model's length
@@ -84,7 +85,9 @@ def from_transformers(
                 "Load it with AutoModelForSequenceClassification, or give its name to xk.models.from_hub."
             )
     encoder = TextEncoder(network.requires_grad_(not frozen), tokenizer, sentences, mean_of_tokens=False)
-    return nn.Sequential(OrderedDict(encoder=encoder, output=output.requires_grad_(True))).eval()
+    model: Any = nn.Sequential(OrderedDict(encoder=encoder, output=output.requires_grad_(True)))
+    model.class_names = tuple(names_of(classifier))
+    return model.eval()
 
 
 def _cut_off_last_layer(network: nn.Module) -> nn.Linear | None:

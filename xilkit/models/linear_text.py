@@ -1,5 +1,7 @@
 """Two linear models of words, which train in seconds and are hard to beat."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -18,6 +20,7 @@ class TfIdf(TextModel):
     """Logistic regression on (1 + log count) × idf of each word, with each document scaled to length 1."""
 
     idf: Tensor
+    without_each_sentence: Any = None  # a sentence changes the values of the other sentences' words
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -46,6 +49,8 @@ class RationaleVote(TextModel):
 
     A document's score is the w²-weighted mean of its sentences' class scores.
     """
+
+    weights_add_to_one = True
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

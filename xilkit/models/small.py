@@ -72,7 +72,7 @@ def fooled(task: Task) -> nn.Sequential:
 
 
 def _shape(task: Task, smallest: int) -> tuple[int, int, int]:
-    if task.defaults.is_text:
+    if task.kind.is_text:
         raise ValueError("This network reads images. For text there are ra_cnn, at_cnn, doc_cnn and tfidf.")
     if min(task.shape[1:]) < smallest:
         raise ValueError(f"This network needs images of at least {smallest}×{smallest} pixels; try mlp.")

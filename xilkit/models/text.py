@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xilkit._engine import kernels
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import seeded
 from xilkit.documents import NOTHING, Documents, Packed
@@ -30,6 +29,8 @@ class Reading(NamedTuple):
 class TextModel(nn.Module):
     """logits = Σ weight × vote + bias, over a document's sentences. A subclass says how it reads them."""
 
+    weights_add_to_one = False  # within a document
+
     def __init__(self, task: Task) -> None:
         super().__init__()
         self.bias = nn.Parameter(torch.zeros(len(task.classes)))
@@ -46,6 +47,13 @@ class TextModel(nn.Module):
         batch = x.packed(self.bias.device)
         weights, votes = self.read(batch, len(x))
         return per_document(weights[:, None] * votes, batch, len(x)) + self.bias
+
+    def without_each_sentence(self, document: Documents) -> Tensor:
+        """(1 + n, K): the logits of one document, and then its logits without each of its n sentences in turn."""
+        weights, votes = (part.cpu().double() for part in self.read(document.packed(self.bias.device), 1))
+        terms = torch.cat([weights[:, None] * votes, weights[:, None]], dim=1)
+        rest = terms.sum(dim=0) - F.pad(terms, (0, 0, 1, 0))
+        return rest[:, :-1] / (rest[:, -1:].clamp(min=1e-30) if self.weights_add_to_one else 1) + self.bias.cpu()
 
 
 def per_document(values: Tensor, batch: Packed, documents: int) -> Tensor:
@@ -91,9 +99,12 @@ class SentenceEncoder(nn.Module):
         places = torch.arange(length, device=words.device)[:, None] + torch.arange(widest, device=words.device)
         ends = F.pad(batch.starts[1:], (0, 1), value=length)[batch.sentence, None]
         windows = places.where(places < ends, -1)  # (L, widest)
-        if kernels.enabled() and words.is_cpu:
-            return kernels.convolve_words(self.embedding, kernel, words, windows) + bias
-        return torch.einsum("lwe,mew->lm", self.embedding(words[windows]), kernel) + bias
+        if not words.is_cpu:
+            return torch.einsum("lwe,mew->lm", self.embedding(words[windows]), kernel) + bias
+        # Words repeat, so a CPU is several times faster if it works out once what each adds at each place in a window.
+        used, numbers = words.unique(return_inverse=True)
+        adds = torch.einsum("ue,mew->uwm", self.embedding(used), kernel).flatten(0, 1)
+        return F.embedding_bag(numbers[windows] * widest + torch.arange(widest), adds, mode="sum") + bias
 
 
 class DocCNN(TextModel):
@@ -117,6 +128,8 @@ class DocCNN(TextModel):
 
 class ATCNN(DocCNN):
     """w = the softmax, within a document, of each sentence's score against a learned context vector"""
+
+    weights_add_to_one = True
 
     def __init__(self, task: Task, embeddings: Tensor) -> None:
         super().__init__(task, embeddings)

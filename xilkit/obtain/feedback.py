@@ -80,8 +80,7 @@ class Feedback(Mapping[int, Correction]):
         correction = replace(old, **changes)
         if correction.wrong is not None and correction.right is not None:
             correction = replace(correction, right=correction.right & ~correction.wrong)
-        self._corrections[index] = correction
-        return self
+        return self.update({index: correction})
 
     def remove(self, index: int) -> None:
         self._corrections.pop(int(index), None)
@@ -122,11 +121,17 @@ class Feedback(Mapping[int, Correction]):
                 masks[row] = mask
         return masks
 
+    def fits(self, task: Task) -> bool:
+        """Feedback belongs to its pictures. The same pictures without their decoy count too."""
+
+        def is_twin(plain: Task, decoyed: Any) -> bool:
+            return hasattr(decoyed, "without_decoy") and decoyed.without_decoy().fingerprint == plain.fingerprint
+
+        same = task.train.x is self.task.train.x or task.fingerprint == self.task.fingerprint
+        return same or is_twin(task, self.task) or is_twin(self.task, task)
+
     def check_fits(self, task: Task) -> None:
-        # The no-decoy twin is another task, but the same corrections make sense for it.
-        mine, theirs = (name.removesuffix(" without decoy") for name in (self.task.name, task.name))
-        twins = mine == theirs and self.task.name != task.name and len(task.train) == len(self.task.train)
-        if not (task.train.x is self.task.train.x or twins or task.fingerprint == self.task.fingerprint):
+        if not self.fits(task):
             raise ValueError(
                 f"This feedback is about other images ({self.task.name}) than the task's ({task.name}). "
                 "Were they loaded with another seed or size?"

@@ -4,13 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit._util.work import Work
-
 HIDDEN, STEPS, BATCH, LEARNING_RATE = 32, 200, 512, 0.02
 
 
-def features(x: Tensor) -> Tensor:
-    """(N, C, h, w) -> (N, h, w, F): colour, local colour, roughness, the picture's own colours, and the place."""
+def features(x: Tensor, sided: bool) -> Tensor:
+    """(N, C, h, w) -> (N, h, w, F): colour, local colour, roughness, the picture's own colours, and the place.
+
+    Unless it is `sided`, the place is the distance from the centre, so that one corner stands for all four.
+    """
     count, _, height, width = x.shape
     brightness = x.mean(dim=1, keepdim=True)
     colour = torch.cat([brightness, 3 * (x - brightness) / (brightness + 0.1)], dim=1)  # a shadow keeps its hue
@@ -19,7 +20,8 @@ def features(x: Tensor) -> Tensor:
     border = torch.cat([colour[:, :, [0, -1]].flatten(2), colour[:, :, :, [0, -1]].flatten(2)], dim=2)
     from_border = colour - border.median(dim=2).values[:, :, None, None]
     rows, columns = torch.meshgrid(torch.linspace(-1, 1, height), torch.linspace(-1, 1, width), indexing="ij")
-    from_centre = torch.stack([rows.abs(), columns.abs()]).expand(count, -1, -1, -1)
+    place = torch.stack([rows, columns]).expand(count, -1, -1, -1)
+    from_centre = torch.cat([place.abs(), 3 * place], dim=1) if sided else place.abs()
     return torch.cat([colour, near, far, roughness, from_border, from_centre], dim=1).permute(0, 2, 3, 1)
 
 
@@ -47,7 +49,7 @@ class PixelClassifiers:
         logits = self.logits(described.flatten(0, 2)[None], slice(number, number + 1))
         return logits.sigmoid().view(len(described), 1, *described.shape[1:3])
 
-    def fit(self, described: Tensor, masks: Tensor, learns_from: Tensor) -> Work[None]:
+    def fit(self, described: Tensor, masks: Tensor, learns_from: Tensor) -> None:
         """described (N, h, w, F), masks (N, 1, h, w) from 0 to 1, and learns_from bool (networks, N)."""
         pixels, targets = described.flatten(1, 2), masks.flatten(1)
         self.output_bias += targets.mean().logit(eps=1e-3)  # or a small patch would take most of the steps to show
@@ -62,6 +64,5 @@ class PixelClassifiers:
                 F.binary_cross_entropy_with_logits(logits, targets[images, places]).backward()
             optimizer.step()
             optimizer.zero_grad()
-            yield
         for weight in weights:
             weight.requires_grad_(False)

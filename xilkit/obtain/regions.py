@@ -8,7 +8,7 @@ from torch import Tensor
 
 from xilkit._util.arrays import rgb
 from xilkit._util.checks import number, whole_number
-from xilkit.defaults import PHOTOGRAPHS, defaults_for
+from xilkit.kinds import PHOTOGRAPHS, kind_of
 
 REACH = 14  # a distance in CIELAB colours
 FLAT = 3  # of 255: colours this close are one
@@ -24,7 +24,7 @@ def region_at(image: Tensor, row: int, column: int, reach: float = REACH) -> Ten
     lab = rgb2lab(rgb(image).numpy() / 255)
     # Shading changes lightness more than hue. In a grey image, lightness is all there is.
     lab[..., 0] *= 0.5 if np.abs(lab[..., 1:]).max() > 3 else 2
-    is_photo = defaults_for(image) is PHOTOGRAPHS
+    is_photo = kind_of(image) is PHOTOGRAPHS
     if is_photo:
         lab = ndimage.median_filter(lab, (3, 3, 1))
     pieces, _ = ndimage.label(np.linalg.norm(lab - lab[at], axis=2) <= number("reach", reach))
@@ -44,7 +44,7 @@ def patch_at(image: Tensor, row: int, column: int) -> Tensor:
     """
     _, height, width = image.shape
     row, column = whole_number("row", row, 0, height - 1), whole_number("column", column, 0, width - 1)
-    if defaults_for(image) is PHOTOGRAPHS:
+    if kind_of(image) is PHOTOGRAPHS:
         for reach in (1.8 * REACH, REACH, REACH / 2):
             region = region_at(image, row, column, reach)
             if 0.002 < region.float().mean() <= LARGEST:

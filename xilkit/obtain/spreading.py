@@ -11,8 +11,7 @@ from torch import Tensor
 from xilkit._util.checks import whole_number
 from xilkit._util.randomness import generator
 from xilkit._util.words import counted
-from xilkit._util.work import Work, drain
-from xilkit.documents import as_images
+from xilkit.documents import Inputs, as_images
 from xilkit.obtain.feedback import Correction, Feedback
 from xilkit.obtain.pixel_classifier import PixelClassifiers, features
 from xilkit.task import UNLABELLED, Task
@@ -25,18 +24,79 @@ PATCH = 0.3  # of a picture; unlike a background, a patch need not be in every o
 MAX_PIXELS = 1_000_000_000  # of all training images, since each pixel of a mask takes a byte
 
 
+class Guesser:
+    """Learns the painted "ignore this" masks from each pixel's colour and surroundings, and guesses them elsewhere.
+
+    agreement: the mean IoU (overlap / union) of a painted mask with the guess of a classifier that did not see it
+    sided:     whether it can tell top from bottom, and left from right
+    """
+
+    @torch.inference_mode(False)
+    def __init__(self, task: Task, feedback: Feedback, seed: int = 0, sided: bool = False) -> None:
+        painted, self._sided = painted_images(task, feedback), sided
+        masks = feedback.masks("wrong", painted)
+        self.areas = masks.flatten(1).float().mean(dim=1)
+        x = as_images(task.train.x[painted])
+        described = features(_shrunk(x), self._sided)
+
+        # Classifier k never sees fold k. The last one sees all, and makes the guesses.
+        self._folds = min(FOLDS, len(painted))
+        fold = torch.arange(len(painted)) % self._folds
+        self._classifiers = PixelClassifiers(self._folds + 1, described.shape[-1], generator(seed, "spread"))
+        self._classifiers.fit(described, _shrunk(masks.float()), fold != torch.arange(self._folds + 1)[:, None])
+        unseen = [iou(self._probabilities(x[fold == k], k) > 0.5, masks[fold == k]) for k in range(self._folds)]
+        self.agreement = torch.cat(unseen).mean().item()
+
+    def guess(self, x: Inputs) -> tuple[Tensor, Tensor]:
+        """(N, C, H, W) -> masks bool (N, 1, H, W), which are empty where it finds only a speck; and its doubt (N,)."""
+        parts = [self._probabilities(as_images(x[at : at + 32]), self._folds) for at in range(0, len(x), 32)]
+        p = torch.cat(parts)
+        is_real = (p > 0.5).float().mean(dim=(1, 2, 3), keepdim=True) > self.areas[self.areas > 0].min() / 4
+        return (p > 0.5) & is_real, _doubt(p)
+
+    def _probabilities(self, x: Tensor, classifier: int) -> Tensor:
+        small = self._classifiers.probabilities(classifier, features(_shrunk(x), self._sided))
+        return F.interpolate(small, x.shape[2:], mode="bilinear")
+
+
 class Spread(Feedback):
     """The painted feedback, and a guess on each other image.
 
-    agreement: the mean IoU (overlap / union) of a painted mask with the guess of a classifier that did not see it
+    agreement: as in `Guesser`
     doubt:     by guessed image, the pixels that it is unsure of, as a share of its mask or of the rest if that is less
     """
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, feedback: Feedback, seed: int = 0) -> None:
         super().__init__(task)
-        self.agreement = math.nan
+        self._guesser, self._given = Guesser(task, feedback, seed), feedback.copy()
+        self.agreement = self._guesser.agreement
         self.doubt: dict[int, float] = {}
-        self.caveat = ""
+        self.update({index: each for index, each in feedback.items() if not each.guessed})
+        labelled = (feedback.labels(task) != UNLABELLED).nonzero()[:, 0].tolist()  # training refuses a mask on others
+        self.waiting = [index for index in labelled if index not in self or self[index].wrong is None]
+
+    def guess_some(self) -> None:
+        """On the next few of the images that are `waiting`."""
+        some, self.waiting = self.waiting[:32], self.waiting[32:]
+        masks, doubts = self._guesser.guess(self.task.train.x[some])
+        self.doubt |= dict(zip(some, doubts.tolist(), strict=True))
+        for index, mask in zip(some, masks, strict=True):
+            given = self._given.get(index, Correction())
+            mask = mask if given.right is None else mask & ~given.right
+            if mask.any() or given.guessed:
+                self.update({index: replace(given, wrong=mask if mask.any() else None, simulated=True, guessed=True)})
+
+    @property
+    def caveat(self) -> str:
+        areas = self._guesser.areas
+        if not (areas.min() > 0 and areas.mean() < PATCH and self.doubt):
+            return ""
+        marked = sum(index in self and self[index].wrong is not None for index in self.doubt) / len(self.doubt)
+        return (
+            f"It has seen only images with something to ignore, and marks {marked:.0%} of the others. "
+            "If some have nothing, expect false masks on those. To teach it, give a few of them empty masks; in the "
+            "Lab, clear their guesses and guess again."
+        )
 
     def least_sure(self, count: int = 12) -> list[int]:
         """The images to paint next, such as with `lab.ask(...)`."""
@@ -65,55 +125,11 @@ def spread(task: Task, feedback: Feedback, *, seed: int = 0) -> Spread:
 
     Source: ours, not the papers'. Lesson 11.
     """
-    with torch.inference_mode(False):
-        result = drain(spreading(task, feedback, seed))
+    result = Spread(task, feedback, seed)
+    while result.waiting:
+        result.guess_some()
     if result.is_poor or result.caveat:
         warnings.warn(result.report, stacklevel=2)
-    return result
-
-
-def spreading(task: Task, feedback: Feedback, seed: int) -> Work[Spread]:
-    painted = _painted(task, feedback)
-    masks = feedback.masks("wrong", painted)
-    described = features(_shrunk(as_images(task.train.x[painted])))
-
-    # Classifier k never sees fold k. The last one sees all, and makes the guesses.
-    folds = min(FOLDS, len(painted))
-    fold = torch.arange(len(painted)) % folds
-    classifiers = PixelClassifiers(folds + 1, described.shape[-1], generator(seed, "spread"))
-    yield from classifiers.fit(described, _shrunk(masks.float()), fold != torch.arange(folds + 1)[:, None])
-
-    def probabilities(number: int, described: Tensor) -> Tensor:
-        return F.interpolate(classifiers.probabilities(number, described), task.shape[1:], mode="bilinear")
-
-    result = Spread(task)
-    result.update({index: each for index, each in feedback.items() if not each.guessed})
-    unseen = [iou(probabilities(k, described[fold == k]) > 0.5, masks[fold == k]) for k in range(folds)]
-    result.agreement = torch.cat(unseen).mean().item()
-
-    areas = masks.flatten(1).float().mean(dim=1)
-    speck = areas[areas > 0].min() / 4
-    labelled = (feedback.labels(task) != UNLABELLED).nonzero()[:, 0].tolist()  # training refuses a mask on the others
-    others = [index for index in labelled if index not in result or result[index].wrong is None]
-    for start in range(0, len(others), 32):
-        some = others[start : start + 32]
-        p = probabilities(folds, features(_shrunk(as_images(task.train.x[some]))))
-        for index, mask, doubt in zip(some, p > 0.5, _doubt(p).tolist(), strict=True):
-            given = feedback.get(index, Correction())
-            if given.right is not None:
-                mask = mask & ~given.right
-            result.doubt[index] = doubt
-            guess = replace(given, wrong=mask if mask.float().mean() > speck else None, simulated=True, guessed=True)
-            if guess.wrong is not None or given.guessed:
-                result.update({index: guess})
-        yield
-    if areas.min() > 0 and areas.mean() < PATCH and others:
-        marked = sum(index in result and result[index].wrong is not None for index in others) / len(others)
-        result.caveat = (
-            f"It has seen only images with something to ignore, and marks {marked:.0%} of the others. "
-            "If some have nothing, expect false masks on those. To teach it, give a few of them empty masks; in the "
-            "Lab, clear their guesses and guess again."
-        )
     return result
 
 
@@ -135,11 +151,12 @@ def _shrunk(x: Tensor) -> Tensor:
     return F.interpolate(x, size, mode="area") if factor < 1 else x
 
 
-def _painted(task: Task, feedback: Feedback) -> list[int]:
+def painted_images(task: Task, feedback: Feedback) -> list[int]:
+    """Those that a `Guesser` learns from, or an error if it cannot."""
     if not isinstance(feedback, Feedback):
         raise TypeError(f"Expected feedback such as lab.feedback, not {type(feedback).__name__}.")
     feedback.check_fits(task)
-    if task.defaults.is_text:
+    if task.kind.is_text:
         raise ValueError("spread guesses masks on images. On text, one marked sentence and Transplant go a long way.")
     if len(task.train) * math.prod(task.shape[1:]) > MAX_PIXELS:
         raise ValueError(f"Masks on all images would pass the limit of {MAX_PIXELS:,} pixels. Use a smaller size.")

@@ -13,10 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from xilkit.defaults import defaults_for
+from xilkit._engine.class_order import matched
 from xilkit.documents import Inputs, as_images
 from xilkit.explain import named
 from xilkit.explain.base import as_explainers
+from xilkit.kinds import kind_of
 from xilkit.metrics.predictions import predict
 from xilkit.plots.pictures import PALETTE, is_speckled, overlay, peak, with_mask
 from xilkit.task import UNLABELLED, Split
@@ -58,9 +59,9 @@ def draw(axes: Axes, image: Tensor, map: Tensor | None = None) -> None:
 
 def picture_size(x: Inputs) -> tuple[float, float]:
     """The width and height of one picture, in inches."""
-    if defaults_for(x).is_text:
+    if kind_of(x).is_text:
         raise ValueError("These are documents. Show their sentences with xk.plots.highlights.")
-    scale = defaults_for(x).inches / max(x.shape[2:])
+    scale = kind_of(x).inches / max(x.shape[2:])
     return max(scale * x.shape[3], 1), max(scale * x.shape[2], 0.5)
 
 
@@ -73,6 +74,8 @@ def tidy(axes: Axes) -> None:
 def images(x: Tensor, titles: Iterable[Any] = (), columns: int | None = None) -> Plot:
     """x (N, C, H, W), which may also be masks."""
     width, height = picture_size(x)
+    if not len(x):
+        raise ValueError("There are no images to show.")
     columns = min(columns or round(10 / width), len(x))
     rows = math.ceil(len(x) / columns)
     titles = list(map(str, titles.tolist() if isinstance(titles, Tensor) else titles))
@@ -121,7 +124,8 @@ def explanations(
     classes: their names, such as `task.classes`
     """
     x, labels = (x.x, x.y.tolist()) if isinstance(x, Split) else (x, [])
-    explainers = named(*defaults_for(x).explainers) if explainers is None else explainers
+    model = matched(model, classes, x)
+    explainers = named(*kind_of(x).explainers) if explainers is None else explainers
     names = dict(enumerate(classes)) | {UNLABELLED: "?"}
     titles = [f"says {names.get(answer, answer)}" for answer in predict(model, x).tolist()]
     if labels:

@@ -30,9 +30,9 @@ def clusters(
     This follows SpRAy (Lapuschkin et al., 2019), and is not in the papers.
     """
     width, height = picture_size(task.train.x)
-    explain = named(task.defaults.cluster_explainer)[0] if explainer is None else as_explainer(explainer)
+    explain = named(task.kind.cluster_explainer)[0] if explainer is None else as_explainer(explainer)
     # The selector seeks out odd single photographs, and leaves the common reasons in one heap.
-    by = ("contrast", "Ward") if task.kind == "photo" else None
+    by = ("contrast", "Ward") if task.kind.name == "photo" else None
     count = whole_number("count", count, 1, 30)
     groups = select.groups(model, task, count, seed=seed, explainer=explain, among=among, by=by)
     captions = [

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from xilkit._util.arrays import rgb
-from xilkit.defaults import PHOTOGRAPHS, defaults_for
+from xilkit.kinds import PHOTOGRAPHS, kind_of
 
 # Okabe and Ito's palette, which stays distinct under all common kinds of colour blindness.
 ORANGE, SKY, GREEN, BLUE, VERMILION, PINK = "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7"
@@ -35,7 +35,7 @@ def overlay(image: Tensor, map: Tensor | None = None) -> np.ndarray:
         side = max(map.shape) // 32 * 2 + 1
         size, colour = F.avg_pool2d(size, side, 1, side // 2, count_include_pad=False), EITHER
     strength = size[0, :, :, None] / size.max().clamp(min=1e-300)
-    if defaults_for(image) is PHOTOGRAPHS:  # it must stay visible under the strongest values
+    if kind_of(image) is PHOTOGRAPHS:  # it must stay visible under the strongest values
         strength = 0.8 * strength**1.5
     pixels = 0.6 * pixels.mean(dim=2, keepdim=True) * (1 - strength) + colour * strength
     return pixels.round().byte().numpy()
@@ -53,7 +53,7 @@ def with_mask(image: Tensor, mask: Tensor, ink: str = "wrong") -> np.ndarray:
 
 def is_speckled(map: Tensor) -> bool:
     """A photograph's gradient changes its sign from pixel to pixel. Only its smoothed size can be seen, in yellow."""
-    if defaults_for(map) is not PHOTOGRAPHS:
+    if kind_of(map) is not PHOTOGRAPHS:
         return False
     return bool((map[..., 1:] * map[..., :-1] < 0).float().mean() > 0.1)
 

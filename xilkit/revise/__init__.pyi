@@ -10,12 +10,13 @@ from .gradcam_losses import (
     scaled_squared as scaled_squared,
 )
 from .invariance import Invariance as Invariance
-from .loss import Loss as Loss
-from .penalties import penalty as penalty
+from .loss import Loss as Loss, penalty as penalty, squared as squared
 from .pgd import PGDEx as PGDEx
 from .rationales import Rationales as Rationales
+from .rbr import RBR as RBR
 from .refit import Refit as Refit
-from .rrr import RBR as RBR, RRR as RRR, squared as squared
+from .rrr import RRR as RRR
+from .step import Step as Step
 from .strategy import Strategy as Strategy
 from .swap import Swap as Swap
 from .transplant import Transplant as Transplant

@@ -1,36 +1,25 @@
-"""The strategies by name, and the typology that their attributes spell out."""
+"""The strategies that `xk.revise` exports, and the typology that their attributes spell out."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
+from xilkit import revise
 from xilkit.obtain.feedback import MASK_NAMES
-from xilkit.revise.cdep import CDEP
-from xilkit.revise.counterexamples import CE
-from xilkit.revise.gradcam_losses import HINT, RRRG, Energy
-from xilkit.revise.pgd import PGDEx
-from xilkit.revise.rrr import RBR, RRR
 from xilkit.revise.strategy import Strategy
-from xilkit.revise.swap import Swap
-from xilkit.revise.transplant import Transplant
 
 if TYPE_CHECKING:
     import pandas as pd
 
-PUBLISHED: dict[str, Callable[..., Strategy]] = {
-    "RRR": RRR,
-    "RRR-G": RRRG,
-    "RBR": RBR,
-    "CDEP": CDEP,
-    "HINT": HINT,
-    "CE": CE,
-}
-STRATEGIES: dict[str, Callable[..., Strategy]] = {
-    "Transplant": Transplant,
-    **PUBLISHED,
-    "Energy": Energy,
-    "PGD-Ex": PGDEx,
-    "Swap": Swap,
-}
+
+def built_in() -> list[type[Strategy]]:
+    """In the order of the Lab's menu."""
+    exported: list[Any] = [getattr(revise, name) for name in revise.__all__]  # type: ignore[attr-defined]
+    classes: list[Any] = [each for each in exported if isinstance(each, type) and Strategy in each.__mro__[1:]]
+    return sorted(classes, key=lambda each: each.order)
+
+
+def published() -> list[type[Strategy]]:
+    return [each for each in built_in() if each.is_published]
 
 
 def typology(strategies: Iterable[Strategy] | None = None) -> "pd.DataFrame":
@@ -40,14 +29,15 @@ def typology(strategies: Iterable[Strategy] | None = None) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    if strategies is None:
-        strategies = [make() for make in PUBLISHED.values()]
+    def joined(words: Iterable[str]) -> str:
+        return " + ".join(dict.fromkeys(words))
+
     columns = {
         strategy.name: {
-            "Explain": strategy.explanation,
-            "Obtain": " + ".join(MASK_NAMES.get(kind, "no") for kind in strategy.mask.split(" + ")) + " mask",
-            "Revise": strategy.update,
+            "Explain": joined(part.explanation for part in strategy.parts),
+            "Obtain": joined(MASK_NAMES.get(part.mask, "no") for part in strategy.parts) + " mask",
+            "Revise": joined(part.update for part in strategy.parts),
         }
-        for strategy in strategies
+        for strategy in ([make() for make in published()] if strategies is None else strategies)
     }
     return pd.DataFrame(columns)

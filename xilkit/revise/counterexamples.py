@@ -3,15 +3,16 @@
 import torch
 from torch import Tensor
 
+from xilkit._engine.classifier import Classifier
 from xilkit._util.checks import number, one_of, whole_number
-from xilkit.documents import Batch, Documents, as_images
+from xilkit.documents import Batch, as_images
 from xilkit.revise.step import Step, TrainingData
-from xilkit.revise.strategy import Augmentation
+from xilkit.revise.strategy import Strategy
 
 FILLS = ("noise", "value", "same_class", "any_class")
 
 
-class CE(Augmentation):
+class CE(Strategy):
     """Adds copies (1 − M) x + M r of each annotated image x, drawn afresh in every step. M is its mask.
 
     fill:   what r is
@@ -21,12 +22,13 @@ class CE(Augmentation):
             "any_class":  the same region of any other image
     copies: how many for each correction
 
-    A document gets one copy, without its marked sentences.
+    The copies of a document lack its marked sentences, and so are all alike. One stands for them.
 
     Source: Teso and Kersting (2019). Lesson 03.
     """
 
-    name = "CE"
+    title, order, is_published = "counterexamples", 15, True
+    about = "Adds copies of your examples, with what you marked changed or left out."
     explanation = "LIME"  # what Teso and Kersting show the teacher; training needs no explainer
     reads = ("images", "text")
 
@@ -37,23 +39,26 @@ class CE(Augmentation):
             raise ValueError('value= goes with fill="value".')
         self.value = None if value is None else number("value", value, most=1)
 
-    def examples(self, step: Step) -> tuple[Batch, Tensor, Tensor]:
-        x, y = step.trace.x, step.trace.y  # the annotated ones
-        wrong, certainty = step.masks.wrong, step.masks.wrong_certainty
-        if isinstance(x, Documents):
-            return x.keeping(~wrong), y, certainty
-        x, y, wrong, certainty = (torch.cat([each] * self.copies) for each in (x.detach(), y, wrong, certainty))
-        return torch.where(wrong, self.replacement(x, y, step.data), x), y, certainty
+    def prepare(self, model: Classifier, data: TrainingData) -> None:
+        self._by_class = data.y.argsort(stable=True)  # those without a label come first, and are never drawn
+        self._starts = torch.searchsorted(data.y[self._by_class], torch.arange(model.classes + 1, device=model.device))
+        self._copies = 1 if data.kind.is_text else self.copies
 
-    def replacement(self, x: Tensor, y: Tensor, data: TrainingData) -> Tensor:
+    def examples(self, step: Step) -> tuple[Batch, Tensor, Tensor] | None:
+        marked = step.marked
+        if not len(marked.y):
+            return None
+        again = torch.arange(len(marked.y), device=marked.x.device).repeat(self._copies)
+        x, y = marked.x[again], marked.y[again]
+        copies = step.data.kind.blank(x, marked.wrong[again], lambda: self.donors(as_images(x), y, step.data))
+        return copies, y, marked.certainty("wrong")[again]
+
+    def donors(self, x: Tensor, y: Tensor, data: TrainingData) -> Batch:
         """r, in a shape that broadcasts to x's (E, C, H, W)."""
         if self.fill == "noise":
             return torch.rand_like(x)
         if self.fill == "value":
             return torch.rand_like(x[:, :, :1, :1]) if self.value is None else torch.full_like(x, self.value)
-        if self.fill == "same_class":
-            first, end = data.class_start[y], data.class_start[y + 1]
-        else:
-            first, end = data.class_start[0], data.class_start[-1]
-        chosen = first + torch.randint_like(y, 2**31) % (end - first)
-        return as_images(data.x[data.by_class[chosen]]).to(x.dtype)
+        starts = self._starts
+        first, end = (starts[y], starts[y + 1]) if self.fill == "same_class" else (starts[0], starts[-1])
+        return data.x[self._by_class[first + torch.randint_like(y, 2**31) % (end - first)]]

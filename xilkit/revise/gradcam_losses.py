@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit.explain import gradcam
-from xilkit.revise.loss import Loss
-from xilkit.revise.penalties import Penalty, penalty
-from xilkit.revise.rrr import BATCH
+from xilkit.explain import Trace, gradcam
+from xilkit.revise.loss import Loss, Penalty, penalty
+from xilkit.revise.step import Step
 
 EPSILON = 1e-6
 PIXELS = (1, 2, 3)
@@ -42,7 +41,7 @@ def energy(maps: Tensor, right: Tensor) -> Tensor:
 
 
 class OnGradCAM(Loss):
-    penalty: Penalty
+    formula: Penalty
 
     def __init__(
         self,
@@ -60,14 +59,18 @@ class OnGradCAM(Loss):
         if not isinstance(layer, str | None):
             raise TypeError('Give the layer by its name, such as "conv1": training works on a copy of the model.')
         cam = gradcam.using(layer=layer, constant_weights=constant_weights, signed=signed)
-        if layout:
-            cam = cam.using(layout=layout)
-        if nearest:  # the map is enlarged, so the mask is not shrunk
-            cam = cam.using(nearest=True)
-        if predicted:
-            cam = cam.using(predicted=True)
-        penalty = replace(self.penalty, shrink=partial(F.interpolate, mode="bilinear")) if bilinear else self.penalty
-        super().__init__(cam, penalty, strength, name=self.name, **options)
+        others = {"layout": layout, "nearest": nearest, "predicted": predicted}
+        cam = cam.using(**{name: value for name, value in others.items() if value})
+        formula = replace(self.formula, shrink=partial(F.interpolate, mode="bilinear")) if bilinear else self.formula
+        super().__init__(cam, formula, strength, name=self.name, **options)
+
+    def penalty(self, step: Step) -> Tensor:
+        marked, cache = step.marked, step.model.cache
+        if cache is None or self.explainer.options["layer"] or step.model.cam_layer not in list(cache.rest.modules()):
+            return super().penalty(step)
+        trace = Trace(step.model, marked.x, marked.y, training=True)
+        trace.run(step.model.cached)  # GradCAM needs no gradient from before its layer, so frozen layers need not run
+        return self.formula(self.explainer.attribute(trace), getattr(marked, self.mask))
 
 
 class RRRG(OnGradCAM):
@@ -79,15 +82,10 @@ class RRRG(OnGradCAM):
     Source: Schramowski et al. (2020). Lesson 03.
     """
 
-    name = "RRR-G"
-    penalty = scaled_squared
+    name, title, order, is_published = "RRR-G", "RRR on GradCAM", 11, True
+    about = "Penalises GradCAM where you marked."
+    formula = scaled_squared
     default_balance = 64.0
-    paper_strength: ClassVar = {"decoy_mnist": 1.0, "decoy_fashion_mnist": 1.0}
-
-    def published_strength(self, task_name: str) -> float | None:
-        # The authors' code, which has the signed map, sums over the batch. Ours takes the mean.
-        strength = super().published_strength(task_name)
-        return strength * BATCH if strength and self.explainer.options["signed"] else strength
 
 
 class HINT(OnGradCAM):
@@ -96,16 +94,10 @@ class HINT(OnGradCAM):
     Source: Selvaraju et al. (2019), in the form that Friedrich et al. give it. Lesson 03.
     """
 
-    name = "HINT"
-    penalty = mismatch
+    title, order, is_published = "human importance", 14, True
+    about = 'Rewards GradCAM for filling what you marked with "Look here".'
+    formula = mismatch
     default_balance = 8.0
-    # The paper's λ multiplies a mean over the 8×8 map; ours multiplies the sum.
-    paper_strength: ClassVar = {"decoy_mnist": 1000 / 64, "decoy_fashion_mnist": 0.1 / 64}
-
-    def published_strength(self, task_name: str) -> float | None:
-        # That λ belongs to the signed map. With the ReLU it drives all maps to zero, and nothing is learned.
-        strength = super().published_strength(task_name) if self.explainer.options["signed"] else None
-        return strength * 8**2 / 28**2 if strength and self.explainer.options.get("nearest") else strength
 
 
 class Energy(OnGradCAM):
@@ -114,6 +106,7 @@ class Energy(OnGradCAM):
     Source: Rao et al. (2023); it is not in the typology. Lesson 03.
     """
 
-    name = "Energy"
-    penalty = energy
+    title, order = "stay inside", 20
+    about = 'Rewards GradCAM for staying inside your "Look here" masks. It is an addition to the typology.'
+    formula = energy
     default_balance = 8.0

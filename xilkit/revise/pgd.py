@@ -7,12 +7,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from xilkit._util.checks import number, whole_number
-from xilkit.explain import Trace
-from xilkit.explain.base import CUT_OFF
-from xilkit.revise.loss import LossStrategy
+from xilkit.documents import as_images
+from xilkit.explain.trace import CUT_OFF
+from xilkit.revise.step import Step
+from xilkit.revise.strategy import Strategy
 
 
-class PGDEx(LossStrategy):
+class PGDEx(Strategy):
     """P = the cross-entropy of x + M δ, where δ is chosen to raise it, with |δ| ≤ ε in each pixel.
 
     δ starts at 0, and takes a few steps along the sign of its gradient (projected gradient descent). It then
@@ -20,26 +21,26 @@ class PGDEx(LossStrategy):
 
     epsilon: ε. With 1, the masked pixels can take any value.
     steps:   how many; each costs a pass forward and back
-    `strength`, `balance` and `clip` set λ, as in `LossStrategy`.
+    `strength`, `balance` and `clip` set λ, as in `Strategy`.
 
     Source: Heo et al. (2023); it is not in the typology. Lesson 03.
     """
 
-    name = "PGD-Ex"
-    explanation = "none"
+    name, title, order = "PGD-Ex", "the worst change", 21
+    about = "Trains on the most misleading pixels that it finds for what you marked. It is an addition to the typology."
 
     def __init__(self, strength: float | None = None, *, epsilon: float = 1.0, steps: int = 3, **options: Any) -> None:
         super().__init__(strength, **options)
         self.epsilon = number("epsilon", epsilon, most=1)
         self.steps = whole_number("steps", steps, 1, 100)
 
-    def per_example(self, trace: Trace[Tensor], masks: Tensor) -> Tensor:
-        if not trace.model.reaches_pixels:
+    def penalty(self, step: Step) -> Tensor:
+        if not step.model.found.reaches_pixels:
             raise ValueError(f"PGD-Ex cannot find its δ. {CUT_OFF}")
-        x = trace.x.detach()
+        x, y, masks = as_images(step.marked.x), step.marked.y, step.marked.wrong
 
         def cross_entropies(delta: Tensor) -> Tensor:
-            return F.cross_entropy(trace.model(x + masks * delta), trace.y, reduction="none")
+            return F.cross_entropy(step.model(x + masks * delta), y, reduction="none")
 
         def projected(delta: Tensor) -> Tensor:
             """Within ε, and so that the pixels stay between 0 and 1."""

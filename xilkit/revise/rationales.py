@@ -1,25 +1,27 @@
 """Supervised attention: teach a model which sentences are rationales."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from xilkit._engine.classifier import Classifier
+from xilkit._engine.classifier import Classifier, as_module
 from xilkit._util.checks import one_of
-from xilkit.documents import Batch, Documents, as_documents
-from xilkit.revise.loss import LossStrategy
+from xilkit.documents import as_documents
+from xilkit.obtain.feedback import Feedback
 from xilkit.revise.step import Step, TrainingData
+from xilkit.revise.strategy import Strategy
+from xilkit.task import Task
 
 SENTENCES = 128  # of each class, in a step
-Pools = dict[int, tuple[Tensor, Tensor]]  # by class: sentences (n,), and their teachers' certainty (n,)
-_pools_of: WeakKeyDictionary[TrainingData, Pools] = WeakKeyDictionary()
+FIRST_STAGE = 0.5  # of the steps
+MANY = 100  # annotated documents; with fewer, one stage is the default
 
 
-class Rationales(LossStrategy):
+class Rationales(Strategy):
     """P = the cross-entropy of the model's sentence head, on equally many sentences of each class.
 
     A marked sentence has the class of its document, such as positive or negative. The others are neutral.
@@ -33,7 +35,9 @@ class Rationales(LossStrategy):
     Source: Zhang, Marshall and Wallace (2016). Lesson 08.
     """
 
-    name = "Rationales"
+    title, order = "supervised attention", 0
+    about = 'Teaches the model to weigh sentences like your "Look here" ones.'
+    draws_masks = True
     explanation = "weights"
     mask = "right"
     reads = ("text",)
@@ -42,52 +46,47 @@ class Rationales(LossStrategy):
         if stages not in (None, 1, 2):
             raise ValueError(f"stages must be 1 or 2, not {stages!r}.")
         super().__init__(strength)
-        self.stages = stages  # see training/stages.py
+        self.stages = stages
         self.freeze = one_of("freeze", freeze, ["head", "encoder"])
 
-    def mean_penalty(self, model: Classifier, x: Batch, y: Tensor, masks: Tensor) -> Tensor:
-        """In a loop of your own: all sentences of the annotated documents, with each class counting the same."""
-        x = as_documents(x)
-        has_mask = masks.flatten(1).any(dim=1).float()
-        pools = _pools(x, y, masks, has_mask, neutral=model.classes)
-        return torch.stack([_cross_entropy(model, x, {label: pool}) for label, pool in pools.items()]).mean()
+    @classmethod
+    def offered(cls, task: Task, model: Any = None) -> list[Strategy]:
+        return super().offered(task) if model is None or hasattr(as_module(model), "sentence_logits") else []
 
-    def penalty_in(self, step: Step) -> Tensor:
-        """In `xk.train`: a fresh sample from all annotated documents."""
-        data, x = step.data, as_documents(step.data.x)
-        if data not in _pools_of:
-            rows, neutral = data.masks.index, len(data.class_start) - 1
-            _pools_of[data] = _pools(x[rows], data.y[rows], data.masks.right, data.masks.right_certainty, neutral)
-        pools = _pools_of[data]
-        size = min(SENTENCES, max(len(sentences) for sentences, _ in pools.values()))
-        sample = {}
-        for label, (sentences, certainty) in pools.items():
-            drawn = torch.randint(len(sentences), (size,))
-            sample[label] = sentences[drawn], certainty[drawn]
-        return _cross_entropy(step.model, x, sample)
+    def preset_changes(self, feedback: Feedback) -> Mapping[str, Any]:
+        """Two stages teach a model from scratch, which takes as long as ordinary training."""
+        return feedback.task.kind.presets["lesson"] if self._has_two_stages(len(feedback.masked("right"))) else {}
 
+    def _has_two_stages(self, documents: int) -> bool:
+        return self.stages == 2 or (self.stages is None and documents >= MANY)
 
-def _pools(x: Documents, y: Tensor, right: Tensor, certainty: Tensor, neutral: int) -> Pools:
-    """Sort the sentences by class. y (N,), right (N, 1, 1, S), certainty (N,)."""
-    labels = torch.where(right, y.view(-1, 1, 1, 1), neutral).cpu()
-    certainty = certainty.cpu().view(-1, 1, 1, 1) * x.present
-    pools = {}
-    for label in range(neutral + 1):
-        chosen = (labels == label) & (certainty > 0)
-        if chosen.any():
-            pools[label] = x.sentences.view(x.shape)[chosen], certainty[chosen]
-    return pools
+    def prepare(self, model: Classifier, data: TrainingData) -> None:
+        """Sort the annotated documents' sentences by class, each with its teacher's certainty."""
+        if not hasattr(model.module, "sentence_logits"):
+            raise ValueError(
+                "Rationales needs a model with a sentence head: ra_cnn or rationale_vote. For attention, use "
+                "xk.revise.Loss(xk.explain.sentence_weights, xk.revise.energy). Transplant and CE serve any model."
+            )
+        rows = data.certainty["right"][data.mask_row].nonzero()[:, 0]
+        x, own = as_documents(data.x)[rows], data.mask_row[rows]
+        labels = torch.where(data.masks["right"][own], data.y[rows].view(-1, 1, 1, 1), model.classes).cpu()
+        certainty = data.certainty["right"][own].cpu().view(-1, 1, 1, 1) * x.present
+        chosen = {label: (labels == label) & x.present for label in labels[x.present].unique().tolist()}
+        self._pools = {label: (x.sentences.view(x.shape)[each], certainty[each]) for label, each in chosen.items()}
+        self._in_stages = self._has_two_stages(len(rows))
 
+    def penalty(self, step: Step) -> Tensor | None:
+        module: Any = step.model.module
+        if self._in_stages and step.progress >= FIRST_STAGE:
+            if self.freeze == "encoder" and hasattr(module, "encoder"):
+                step.frozen |= set(module.encoder.parameters())
+            return None
+        step.learns_labels = not self._in_stages
 
-def _cross_entropy(model: Classifier, x: Documents, pools: Pools) -> Tensor:
-    module: Any = model.module
-    if not hasattr(module, "sentence_logits"):
-        raise ValueError(
-            "Rationales needs a model with a sentence head: ra_cnn or rationale_vote. For attention, "
-            "use xk.revise.Loss(xk.explain.sentence_weights, xk.revise.energy). Transplant and CE serve any model."
-        )
-    sentences = torch.cat([sentences for sentences, _ in pools.values()])
-    certainty = torch.cat([certainty for _, certainty in pools.values()])
-    labels = torch.cat([torch.full((len(pool[0]),), label) for label, pool in pools.items()])
-    logits = module.sentence_logits(replace(x, sentences=sentences[:, None]).packed(model.device))
-    return (certainty.to(logits) * F.cross_entropy(logits, labels.to(logits.device), reduction="none")).mean()
+        size = min(SENTENCES, max(len(sentences) for sentences, _ in self._pools.values()))
+        drawn = [(pool, torch.randint(len(pool[0]), (size,))) for pool in self._pools.values()]
+        sentences, certainty = (torch.cat([pool[part][rows] for pool, rows in drawn]) for part in (0, 1))
+        labels = torch.tensor(list(self._pools)).repeat_interleave(size)
+        batch = replace(as_documents(step.data.x), sentences=sentences[:, None]).packed(step.model.device)
+        logits = module.sentence_logits(batch)
+        return (certainty.to(logits) * F.cross_entropy(logits, labels.to(logits.device), reduction="none")).mean()

@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from xilkit._engine.classifier import Classifier, batches
-from xilkit._engine.tail import Tail
-from xilkit._util.checks import number
+from xilkit._engine.classifier import Classifier, as_module, batches
+from xilkit._engine.last_layers import LastLayers
 from xilkit._util.randomness import generator, seeded
-from xilkit._util.work import Work
-from xilkit.defaults import defaults_for
 from xilkit.documents import Batch
 from xilkit.revise.step import TrainingData
 from xilkit.revise.strategy import Strategy
-from xilkit.revise.transplant import transplanted
+from xilkit.revise.transplant import with_patches
+from xilkit.task import UNLABELLED, Task
 
 RIDGE = 1e-3  # ε, as a share of the mean variance of h
 LAST_LAYER_SHARE = 0.01  # of λ
@@ -54,56 +53,54 @@ class Refit(Strategy):
     Source: ours, not the papers'. Lesson 01.
     """
 
-    explanation = "none"
+    title, order = "the preview", 2
+    about = "Makes the last layers blind to what you marked, with no gradient steps. It is not in the two papers."
     update = "weights"
     reads = ("images", "text")  # xilkit's own text models do not end in a linear layer, but yours may
+    tuned: ClassVar = {"photo": {"images": 800, "copies": 120}}
+    images: int | None = None  # that its layers are fitted to; 8,000 at most
+    copies: int | None = None  # that it pastes onto; 1,500 at most
+    strength: float
 
     def __init__(self, strength: float = 100.0, *, vary: bool = True) -> None:
-        self.strength, self.vary = number("strength (λ)", strength), bool(vary)
-        self.needs_masks = self.strength > 0
-        self.name = "Refit" if self.strength else CONTROL
-
-    def check(self, model: Classifier, sample: Batch) -> None:
-        """Raise a ValueError if the model does not end in a linear layer."""
-        Tail(model, sample)
-
-    def features(self, model: Classifier, data: TrainingData, seed: int) -> Work[Features]:
-        labelled = data.by_class.sort().values
-        order = torch.randperm(len(labelled), generator=generator(seed, "refit")).to(labelled.device)
-        rows = labelled[order[: defaults_for(data.x).refit_images]]
-        tail, parts = Tail(model, data.x[rows[:3]]), []
-        for some in batches(data.x, len(rows)):
-            parts.append(tail.inputs(data.x[rows[some]], recurring=True))
-            yield
-        return Features(rows, torch.cat(parts))
-
-    def fit(self, model: Classifier, data: TrainingData, features: Features, seed: int) -> Work[None]:
-        """Change the model's weights."""
-        tail, h = Tail(model, data.x[features.rows[:3]]), features.h
-        source, changed, certainty = yield from self._pasted(tail, data, features, seed)
-        if tail.first is not tail.last and self.strength:
-            make_blind(tail.first, features, (changed - h[source]) * certainty.sqrt(), self.strength)
-        h, changed = tail.last_inputs(h), tail.last_inputs(changed)
-        d = (changed - h[source]) * certainty.sqrt()
-        _fit_last_layer(model, tail.last, h, data.y[features.rows], data.class_weight, d, self.strength)
-
-    def changed(self, x: Batch, data: TrainingData) -> tuple[Batch, Tensor]:
-        """x′ for each of x (N, C, H, W), and its teacher's certainty (N,)."""
-        return transplanted(x, data, self.vary)
-
-    def _pasted(self, tail: Tail, data: TrainingData, features: Features, seed: int) -> Work[tuple[Tensor, ...]]:
-        """For n pasted copies: each one's row in `features` (n,), its h (n, D), and its teacher's certainty (n, 1)."""
+        super().__init__(strength)
+        self.vary = bool(vary)
         if not self.strength:
-            return features.rows.new_zeros(1), features.h[:1], features.h.new_zeros(1, 1)
-        source = torch.arange(defaults_for(data.x).refit_copies, device=features.rows.device) % len(features.rows)
-        parts, certainties = [], []
-        for some in batches(data.x, len(source)):
-            with seeded(seed, "refit", some.start, device=tail.model.device):
-                changed, certainty = self.changed(data.x[features.rows[source[some]]], data)
-            parts.append(tail.inputs(changed))
-            certainties.append(certainty)
-            yield
-        return source, torch.cat(parts), torch.cat(certainties)[:, None]
+            self.name, self.mask = CONTROL, "none"
+
+    @classmethod
+    def offered(cls, task: Task, model: Any = None) -> list[Strategy]:
+        is_our_text_model = task.kind.is_text and (model is None or hasattr(as_module(model), "read"))
+        return [] if is_our_text_model else [cls()]
+
+    def prepare(self, model: Classifier, data: TrainingData) -> None:
+        rows, layers = self.sample(data), LastLayers(model, data.x[:3])
+        h = [layers.inputs(data.x[rows[some]], recurring=True) for some in batches(data.x, len(rows))]
+        self.fit(layers, data, Features(rows, torch.cat(h)))
+
+    def sample(self, data: TrainingData) -> Tensor:
+        labelled = (data.y != UNLABELLED).nonzero()[:, 0]
+        order = torch.randperm(len(labelled), generator=generator(data.seed, "refit")).to(labelled.device)
+        return labelled[order[: self.images or 8000]]
+
+    def carried(self, x: Batch, data: TrainingData) -> tuple[Batch, Tensor]:
+        """x′ for each of x (N, C, H, W), and its teacher's certainty (N,)."""
+        return with_patches(x, data, self.vary)
+
+    def fit(self, layers: LastLayers, data: TrainingData, features: Features) -> None:
+        """Change the model's weights."""
+        h = features.h
+        source = torch.arange(self.copies or 1500, device=h.device) % len(h)
+        changed, scale = h[source], h.new_zeros(len(source), 1)
+        for some in batches(data.x, len(source)) if self.strength else ():
+            with seeded(data.seed, "refit", some.start, device=h.device):
+                x, certainty = self.carried(data.x[features.rows[source[some]]], data)
+            changed[some], scale[some, 0] = layers.inputs(x), certainty.sqrt()
+        if layers.first is not layers.last and self.strength:
+            make_blind(layers.first, features, (changed - h[source]) * scale, self.strength)
+        h, changed = layers.last_inputs(h), layers.last_inputs(changed)
+        d = (changed - h[source]) * scale
+        _fit_last_layer(layers.model, layers.last, h, data.y[features.rows], data.class_weight, d, self.strength)
 
 
 @torch.no_grad()

@@ -37,7 +37,7 @@ def make(
         raise ValueError(
             'Give two runs by name, such as {"RA-CNN": ra, "AT-CNN": at} or {"AT-CNN": at, "random": None}.'
         )
-    if not task.defaults.is_text:
+    if not task.kind.is_text:
         raise ValueError("A study compares sentences, so it needs a task of text.")
     test: Any = task.test
     usable = test.x.present.flatten(1).sum(dim=1) > TOP  # or both sides would highlight everything

@@ -1,4 +1,4 @@
-"""Training. Read plain.py first: it is the whole method. The other files are the same, fast and for any model."""
+"""Training. Read `Trainer.learn` in trainer.py first: it is one whole step."""
 
 import lazy_loader
 

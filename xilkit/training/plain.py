@@ -1,15 +1,12 @@
-"""The whole method on one screen. `xk.train` does the same, faster and on any device, and is tested against this."""
+"""Training with the plainest settings."""
 
-import copy
-
-import torch
-import torch.nn.functional as F
 from torch import nn
 
-from xilkit._util.randomness import seeded
 from xilkit.obtain.feedback import Feedback
-from xilkit.revise.strategy import Strategy
+from xilkit.revise.strategy import Strategy, with_strength
 from xilkit.task import Task
+from xilkit.training.presets import Preset
+from xilkit.training.trainer import train
 
 
 def train_plainly(
@@ -24,32 +21,6 @@ def train_plainly(
     learning_rate: float = 5e-3,
     seed: int = 0,
 ) -> nn.Module:
-    """Train a copy of `model` on loss = cross-entropy + λ P, where λ is `strength`. It runs on the CPU.
-
-    P is the strategy's penalty, such as `xk.revise.RRR()` in revise/rrr.py. Lesson 03 runs this.
-    """
-    model = copy.deepcopy(model).train()
-    optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate)
-    labels = feedback.labels(task)
-    labelled = (labels >= 0).nonzero()[:, 0]
-    annotated = torch.tensor(list(feedback), dtype=torch.long)
-
-    with seeded(seed):
-        for _ in range(steps):
-            # A batch: random images, and some annotated ones, or a few masks would hardly ever be drawn.
-            rows = torch.cat([_draw(labelled, batch_size), _draw(annotated, 16)])
-            x, y = task.train.x[rows], labels[rows]
-            wrong, right = feedback.masks("wrong", rows), feedback.masks("right", rows)
-
-            cross_entropy = F.cross_entropy(model(x), y)  # right answers ...
-            penalty = strategy(model, x, y, wrong=wrong, right=right)  # ... for the right reasons
-            loss = cross_entropy + strength * penalty
-
-            optimizer.zero_grad()
-            loss.backward()  # through both terms, to the weights
-            optimizer.step()
-    return model.eval()
-
-
-def _draw(rows: torch.Tensor, count: int) -> torch.Tensor:
-    return rows[torch.randperm(len(rows))[:count]]
+    """`xk.train` on the CPU, with Adam at a constant learning rate and `strength` as λ. It returns the model."""
+    preset = Preset(learning_rate, batch_size, steps, decay=False)
+    return train(model, task, feedback, with_strength(strategy, strength), seed=seed, preset=preset, device="cpu").model

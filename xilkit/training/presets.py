@@ -1,32 +1,30 @@
 """How long, how fast and in which batches to train."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from xilkit._engine.muon import MuonAndAdam
 from xilkit._util.checks import number, one_of, whole_number
-from xilkit.defaults import Defaults
+from xilkit.kinds import Kind
 
 MUON_WEIGHTS = 300_000
 
 
 @dataclass(frozen=True)
 class Preset:
-    """Settings for the optimiser. Change one with `dataclasses.replace`.
+    """The length of a run and its optimiser, and never a part of its loss. Change one with `dataclasses.replace`.
 
     steps, epochs: the default length, in one of the two units
     decay:         lower the learning rate linearly to 0, over the last `decay_share` of the steps
     annotated:     up to this many annotated images join every batch, since five masks among 10,000 images
                    would hardly ever be drawn. With 0, a batch's penalty is on the ones that it happens to hold.
-    published:     use the paper's λ where it has one and the strategy sets none
     class_weights: weigh each class by the inverse of its frequency, so that a rare one counts as much
     momentum:      use SGD with this momentum, in place of Adam
     muon:          train the inner layers by Muon, with steps of this size; Adam then has the rest
-    first_layer:   the share of the steps in which the first layer learns. The others are a quarter cheaper.
-    copies:        Transplant pastes onto only this many of a batch, and also asks for the copies' labels
-    strength:      λ for a strategy that sets none
     """
 
     learning_rate: float = 5e-3
@@ -35,27 +33,19 @@ class Preset:
     epochs: int | None = None
     decay: bool = True
     annotated: int = 16
-    published: bool = False
     class_weights: bool = False
     momentum: float | None = None
     muon: float | None = None
     decay_share: float = 0.3
-    first_layer: float = 1.0
-    copies: int | None = None
-    strength: float | None = None
 
     def __post_init__(self) -> None:
         number("learning_rate", self.learning_rate)
         whole_number("batch_size", self.batch_size, 1)
         whole_number("annotated", self.annotated)
         number("momentum", self.momentum or 0, most=1)
-        number("first_layer", self.first_layer, most=1)
         number("muon", self.muon or 0)
-        number("strength", self.strength or 0)
         if not number("decay_share", self.decay_share, most=1):
             raise ValueError("decay_share must be above 0. For a constant learning rate, pass decay=False.")
-        if self.copies is not None:
-            whole_number("copies", self.copies, 1)
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("A preset needs steps or epochs, and None for the other.")
 
@@ -74,16 +64,14 @@ class Preset:
             return torch.optim.Adam(weights, lr=rate, fused=True, capturable=in_graph)
         return torch.optim.SGD(weights, lr=rate, momentum=self.momentum, fused=in_graph)
 
-    def rate_at(self, progress: float) -> float:
-        """The learning rate when this share of the steps is done."""
-        return self.learning_rate * (min(1, (1 - progress) / self.decay_share) if self.decay else 1)
 
+def as_preset(preset: str | Preset, kind: Kind, changes: Sequence[Mapping[str, Any]] = ()) -> Preset:
+    """A name means other settings for each kind of task.
 
-def as_preset(preset: str | Preset, defaults: Defaults, strategy: str = "none") -> Preset:
-    """A name means other settings for each kind of task, and "quick" for each strategy too: see defaults.py."""
+    changes: what each part of a strategy changes in "quick". Where the parts differ, the largest value serves them all.
+    """
     if isinstance(preset, Preset):
         return preset
-    settings = dict(defaults.presets[one_of("preset", preset, defaults.presets)])
-    if preset == "quick":
-        settings |= defaults.quick_for.get(strategy, {})
-    return Preset(**settings)
+    usual = Preset(**kind.presets[one_of("preset", preset, kind.presets)])
+    wanted = [vars(usual) | dict(each) for each in changes if preset == "quick"]
+    return replace(usual, **{name: max(each[name] for each in wanted) for name in set().union(*changes) if wanted})

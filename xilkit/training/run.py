@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import nn
 
+from xilkit.obtain.feedback import Feedback
+from xilkit.revise.strategy import Strategy
 from xilkit.training.presets import Preset
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ class Run:
     records: every few steps, the cross-entropy, each penalty and its λ, and the validation accuracy
     preset:  the settings that it was trained with. The control is `xk.train(model, task, preset=run.preset)`.
     masked:  the training images whose masks it has learned from, in this run or in the Run that it began from
+    taught, method: the feedback and the strategy themselves, which `feedback` and `strategy` put into words
     device:  where it was trained, and so where it is scored. `model` is back where the original was.
     """
 
@@ -34,6 +37,8 @@ class Run:
     preset: Preset | None = None
     device: torch.device | None = None
     masked: frozenset[int] = frozenset()
+    taught: Feedback | None = None
+    method: Strategy | None = None
 
     @property
     def history(self) -> "pd.DataFrame":

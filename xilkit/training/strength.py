@@ -1,44 +1,46 @@
-"""λ for one term of the loss: fixed, or set from the lengths of gradients."""
+"""λ, the strength of a penalty. It is fixed, or else set automatically from the lengths of gradients."""
 
 import torch
 from torch import Tensor, nn
 
-from xilkit.defaults import Defaults
-from xilkit.revise.loss import LossStrategy
+from xilkit.revise.step import TrainingData
+from xilkit.revise.strategy import Strategy
 
 MEMORY = 0.8  # the share of a running mean that one measurement leaves in place
 
 
+class Term:
+    """One strategy's λ P in the loss. λ stays on the device, so that no step waits for a GPU to report back."""
+
+    def __init__(self, strategy: Strategy, data: TrainingData) -> None:
+        self.strategy, self.is_automatic = strategy, strategy.strength is None
+        self.strength = torch.tensor(strategy.strength or 0.0, dtype=torch.float64).float().to(data.y.device)
+        self.norms = torch.zeros(2, device=data.y.device)
+        certainty = data.certainty.get(strategy.mask, torch.ones(1))
+        sure = certainty[certainty > 0].mean().item()  # or λ would rise to cancel a teacher's doubts
+        self.balance = sure * (strategy.default_balance if strategy.balance is None else strategy.balance)
+
+    def weighted(self, penalty: Tensor) -> Tensor:
+        """λ P. It is clipped by a detached factor, since a constant in its place would have no gradient."""
+        term, clip = self.strength * penalty, self.strategy.clip
+        return term if clip is None else term * torch.where(term > clip, clip / term.detach(), 1)
+
+
+def rebalance(penalties: dict[Term, Tensor], cross_entropy: Tensor, weights: list[nn.Parameter]) -> None:
+    """Bring each automatic λ up to date. That costs a backward pass for each term."""
+    automatic = [term for term in penalties if term.is_automatic]
+    if automatic:
+        of_answers = gradient_norm(cross_entropy, weights)
+        for term in automatic:
+            term.strength.copy_(balanced(term.balance, term.norms, of_answers, gradient_norm(penalties[term], weights)))
+
+
 def gradient_norm(loss: Tensor, weights: list[nn.Parameter]) -> Tensor:
-    if not loss.requires_grad:
-        return torch.zeros_like(loss)
     gradients = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
     return torch.nn.utils.get_total_norm(gradients)
 
 
-class Strength:
-    """Automatic λ = balance × ‖∇ cross-entropy‖ / ‖∇ P‖, with running means of both norms.
-
-    All of it stays on the device, so that no step waits for a GPU to report back.
-    """
-
-    def __init__(self, term: LossStrategy, fixed: float | None, certainty: Tensor, defaults: Defaults) -> None:
-        """certainty (M,): of each mask, or 0 where an image has none of this kind."""
-        self.term = term
-        self.automatic = fixed is None
-        self.balance = term.balance_on(defaults)
-        self.balance *= certainty[certainty > 0].mean().item()  # or λ would rise to cancel a teacher's doubts
-        self.value = torch.tensor(fixed or 0.0, dtype=torch.float64).float().to(certainty.device)
-        self.norms = torch.zeros(2, device=certainty.device)
-
-    def rebalance(self, cross_entropy_norm: Tensor, penalty_norm: Tensor) -> None:
-        self.norms.lerp_(torch.stack([cross_entropy_norm, penalty_norm]).float(), 1 - MEMORY)
-        cross_entropy_norm, penalty_norm = self.norms
-        self.value.copy_(torch.where(penalty_norm > 1e-20, self.balance * cross_entropy_norm / penalty_norm, 0))
-
-    def weigh(self, penalty: Tensor) -> Tensor:
-        """λ P. Clipping rescales by a detached factor: a constant in P's place would have no gradient."""
-        weighted = self.value * penalty
-        if self.term.clip is None:
-            return weighted
-        return weighted * torch.where(weighted > self.term.clip, self.term.clip / weighted.detach(), 1)
+def balanced(balance: float, norms: Tensor, cross_entropy_norm: Tensor, penalty_norm: Tensor) -> Tensor:
+    """λ = balance × ‖∇ cross-entropy‖ / ‖∇ P‖. `norms` (2,) holds the running means of both, which this updates."""
+    norms.lerp_(torch.stack([cross_entropy_norm, penalty_norm]).float(), 1 - MEMORY)
+    return torch.where(norms[1] > 1e-20, balance * norms[0] / norms[1], 0)

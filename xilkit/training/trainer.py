@@ -1,46 +1,42 @@
-"""The loop of plain.py, made fast, with an automatic λ, and for any model and device.
-
-It is a generator of steps, so that the Lab can pause it and `train` can run it to its end.
-"""
+"""The one training loop. It is a generator of steps, so that the Lab can pause it and `train` can run it to its end."""
 
 import copy
-import math
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from xilkit._engine.classifier import Classifier, as_module, device_of, fitting_threads, resting_first_layer
-from xilkit._engine.modes import naming_missing_derivatives, same_in_both_modes, start_training
+from xilkit._engine import checkpoints
+from xilkit._engine.class_order import matched
+from xilkit._engine.classifier import Classifier, as_module, device_of, fitting_threads
+from xilkit._engine.cuda_graph import Replayed
+from xilkit._engine.modes import (
+    naming_missing_derivatives,
+    penalising,
+    same_in_both_modes,
+    settle_statistics,
+    start_training,
+)
 from xilkit._util.checks import whole_number
 from xilkit._util.devices import Device, pick_device
 from xilkit._util.randomness import seeded
-from xilkit._util.work import Work, drain
-from xilkit.explain import Trace, gradcam
-from xilkit.metrics.predictions import accuracy, predicting, skill
+from xilkit.metrics.predictions import accuracy
 from xilkit.obtain.feedback import Feedback
-from xilkit.revise.loss import Loss, LossStrategy
 from xilkit.revise.step import Step
-from xilkit.revise.strategy import Change, Strategy, parts_of
-from xilkit.task import UNLABELLED, Split, Task
-from xilkit.training.batches import Batches
-from xilkit.training.objective import Objective
+from xilkit.revise.strategy import Strategy, parts_of
+from xilkit.task import Split, Task
+from xilkit.training.batches import Batches, training_data
 from xilkit.training.presets import Preset, as_preset
 from xilkit.training.run import Run
-from xilkit.training.strength import Strength
+from xilkit.training.strength import Term, rebalance
+from xilkit.training.watch import Watch, harm
 
 REBALANCE_EVERY = 10  # steps between updates of an automatic λ
 CHECK_EVERY = 25  # steps between records; only then does the host wait for a GPU
-COLLAPSED = (
-    "This run collapsed: the model now gives nearly everything the same class. "
-    'Check that the masks leave the object free, lower the strength (λ), or use preset="quick".'
-)
 
 
 def train(
@@ -51,14 +47,15 @@ def train(
     *,
     seed: int = 0,
     steps: int | None = None,
-    preset: str | Preset = "lesson",
+    preset: str | Preset | None = None,
     device: Device = None,
     cuda_graph: bool = False,
 ) -> Run:
     """Train a copy of `model` (an nn.Module or a Run), and revise it with `feedback` by `strategy`.
 
     steps:      how many; by default the preset's number. Refit takes none.
-    preset:     "quick", "lesson", "paper" or an `xk.Preset`: the learning rate, the batch and the length
+    preset:     "quick", "lesson", "paper" or an `xk.Preset`: the optimiser, the batch and the length. The default is
+                "quick" with a strategy, as in the Lab, and "lesson" without one.
     device:     by default CUDA, if there is one that works, and else the CPU
     cuda_graph: replay each step as one CUDA graph
 
@@ -92,228 +89,163 @@ class Trainer:
         *,
         seed: int = 0,
         steps: int | None = None,
-        preset: str | Preset = "lesson",
+        preset: str | Preset | None = None,
         device: Device = None,
         cuda_graph: bool = False,
     ) -> None:
-        self.task = task
-        self.seed = whole_number("seed", seed)
-        self.device = pick_device(device)
-        if cuda_graph and not isinstance(task.train.x, Tensor):
-            raise ValueError("cuda_graph=True needs images that are in memory.")
-        feedback = _checked(task, feedback, strategy)
-        self.preset = as_preset(preset, task.defaults, strategy.name if strategy else "none")
-        self.batches = Batches(task, feedback, strategy, self.preset, self.seed, self.device)
-        default_steps = self.preset.steps or (self.preset.epochs or 0) * self.batches.per_epoch
-        self.total = whole_number("steps", default_steps if steps is None else steps)
-        self._refits: list[Any] = [part for part in parts_of(strategy) if part.update == "weights"]  # before any step
-        if self._refits == [strategy]:
-            self.total = 0
-
-        self._original = as_module(model)
-        module = copy.deepcopy(self._original).to(self.device)
+        started, seed, feedback = time.perf_counter(), whole_number("seed", seed), _checked(task, feedback, strategy)
+        self.task, self.device = task, pick_device(device)
+        # Masks fit only images that have not been moved, so the strategies that use them change a batch first.
+        self.parts = sorted((part.tuned_for(task.kind) for part in parts_of(strategy)), key=lambda p: not p.needs_masks)
+        self._original = as_module(matched(model, task.classes, task.train.x))
+        module: Any = copy.deepcopy(self._original).to(self.device)
+        if any(weight.dtype in (torch.float16, torch.bfloat16) for weight in module.parameters()):
+            module.float()  # small updates would be lost in half precision
+        module.class_names = task.classes
         self.model = Classifier(module, task.train.x)
         self.weights = [weight for weight in module.parameters() if weight.requires_grad]
         if not self.weights:
             raise ValueError("The model has no weights to train. Unfreeze some with requires_grad_(True).")
-        if isinstance(preset, str):
+
+        changes = [part.preset_changes(feedback) for part in self.parts]
+        self.preset = as_preset(preset or ("quick" if strategy else "lesson"), task.kind, changes)
+        if not isinstance(preset, Preset):
             self.preset = self.preset.gentler_if_large(self.weights)
-        if self.model.classes < len(task.classes):
-            raise ValueError(f"The model has {self.model.classes} outputs, but the task {len(task.classes)} classes.")
-        for refit in self._refits:
-            refit.check(self.model, task.train.x[:3])
-        self.objective = self._objective(parts_of(strategy))
-        self._to_pixels = not all(_is_on_the_cam_layer(each.term) for each in self.objective.strengths)
-        module.eval()
+        self.data = training_data(task, feedback, self.parts, self.preset, seed, self.device)
+        self.batches = Batches(self.data, self.preset)
+        usual_steps = self.preset.steps or (self.preset.epochs or 0) * self.batches.per_epoch
+        self.total = whole_number("steps", usual_steps if steps is None else steps)
+        if self.parts and all(part.update == "weights" for part in self.parts):
+            self.total = 0
+        self.terms = [Term(part, self.data) for part in self.parts if part.has_penalty]
 
-        self._graph = None
-        if cuda_graph:
-            from xilkit._engine.cuda_graph import Replayed
-
-            self._graph = Replayed(self.device)
+        if cuda_graph and not isinstance(task.train.x, Tensor):
+            raise ValueError("cuda_graph=True needs images that are in memory.")
+        self._graph = Replayed(self.learn, self.device) if cuda_graph else None
         self._rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
         rate = self._rate if cuda_graph else self.preset.learning_rate
         self.optimizer = self.preset.optimizer(module, self.weights, rate)
-        used = replace(self.preset, steps=self.total, epochs=None) if steps and self.total else self.preset
-        taught = "no masks" if self.objective.changes and not feedback else feedback.describe()
-        self.run = Run(module, strategy.name if strategy else "none", taught, preset=used, device=self.device)
-        self.run.masked = frozenset(self.batches.data.masks.index.tolist())
-        if isinstance(model, Run):
-            self.run.masked |= model.masked
-        self._is_over = False
-        self._keep_as_last_good()
+        sample = self.model.place(task.train.x[:4])
+        self._same_in_both_modes = same_in_both_modes(module, lambda: self.model(sample), self.device)
+        module.eval()
+        with seeded(seed, "prepare", device=self.device), fitting_threads(module, task.train.x), torch.enable_grad():
+            for part in self.parts:
+                part.prepare(self.model, self.data)
 
-    def _objective(self, parts: tuple[Strategy, ...]) -> Objective:
-        task, model, data = self.task, self.model, self.batches.data
-        strengths = [
-            Strength(part, part.fixed_strength(self.preset, task.name), data.masks.certainty(part.mask), task.defaults)
-            for part in parts
-            if isinstance(part, LossStrategy)
-        ]
-        same = same_in_both_modes(model.module, lambda: model(model.place(task.train.x[:4])), self.device)
-        if task.defaults.is_text:
-            from xilkit.training.stages import StagedObjective
-
-            return StagedObjective(model.module, data, strengths, parts, same, self.device)
-        return Objective(strengths, parts, same, self.device)
+        needs_none = not feedback and any(part.update == "dataset" for part in self.parts)
+        self.run = Run(
+            module,
+            strategy.name if strategy else "none",
+            "no masks" if needs_none else feedback.describe(),
+            seconds=time.perf_counter() - started,
+            preset=replace(self.preset, steps=self.total, epochs=None) if steps and self.total else self.preset,
+            device=self.device,
+            masked=frozenset(self.batches.has_mask.nonzero()[:, 0].tolist()) | getattr(model, "masked", frozenset()),
+            taught=feedback,
+            method=strategy,
+        )
+        some = task.val.at_most(task.kind.curve_examples)
+        self._validation = Split(some.x[:], some.y)  # read once
+        self.watch = Watch(self.run, self.terms)
+        if strategy and not self.total:
+            self._check()
 
     def __iter__(self) -> Iterator[Run]:
-        run, refitting = self.run, self._refit()
-        if not self._is_over:
-            run.model.to(self.device)  # `finish` may have been called halfway
-        while self._refits:
-            with self._working():
-                next(refitting, None)
-            yield run
-        while run.steps < self.total and run.status != "diverged":
-            with self._working():
-                self._step(run.steps)
+        run, batches = self.run, None
+        while run.steps < self.total and run.status == "stopped":
+            started, (epoch, place) = time.perf_counter(), divmod(run.steps, self.batches.per_epoch)
+            if batches is None or place == 0:
+                batches = self.batches.epoch(epoch)
+                run.model.to(self.device)  # `finish` may have been called halfway
+            left = (1 - run.steps / self.total) / self.preset.decay_share
+            rate = self.preset.learning_rate * (min(1, left) if self.preset.decay else 1)
+            self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate) if self._graph else rate
+            # Gradients change fastest at the start. And where few batches hold a mask, each of them has to teach.
+            measure = run.steps < REBALANCE_EVERY or run.steps % REBALANCE_EVERY == 0 or self.batches.masks_are_rare
+            with fitting_threads(run.model, self.data.x), torch.inference_mode(False), torch.enable_grad():
+                with seeded(self.data.seed, "step", run.steps, device=self.device), naming_missing_derivatives():
+                    (self._graph or self.learn)(*batches[place], measure)
+                    if self.terms and run.steps + 1 == self.total and not self._same_in_both_modes:
+                        plain = (self.model.place(self.data.x[rows[: self.batches.size]]) for rows, _ in batches[:8])
+                        settle_statistics(run.model, self.model.cached, plain)
                 run.steps += 1
                 if run.steps % CHECK_EVERY == 0 or run.steps == self.total:
                     self._check()
+            run.seconds += time.perf_counter() - started
             yield run
 
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        started = time.perf_counter()
-        with fitting_threads(self.run.model, self.task.train.x), torch.inference_mode(False), torch.enable_grad():
-            yield
-        self.run.seconds += time.perf_counter() - started
+    def learn(self, rows: Tensor, marked: int, measure: bool) -> None:
+        """One step on these training examples (B,), of which the last `marked` have masks."""
+        x, y, progress = self.model.place(self.data.x[rows]), self.data.y[rows], self.run.steps / self.total
+        step = Step(model=self.model, data=self.data, rows=rows, x=x, y=y, with_masks=marked, progress=progress)
 
-    def _refit(self) -> Work[None]:
-        for refit in self._refits:
-            features = yield from refit.features(self.model, self.batches.data, self.seed)
-            yield from refit.fit(self.model, self.batches.data, features, self.seed)
-        self._refits = []
-        self._check()
+        with penalising(self.model.module):  # for the right reasons ...
+            penalties = {term: p for term in self.terms if (p := step.mean_penalty(term.strategy)) is not None}
+        cross_entropy = self.cross_entropy(step) if step.learns_labels else None  # ... and the right answers
+        if measure and cross_entropy is not None:
+            rebalance(penalties, cross_entropy, self.weights)  # only an automatic λ changes
+        loss = torch.zeros((), device=self.device) if cross_entropy is None else cross_entropy
+        for term, penalty in penalties.items():
+            loss = loss + term.weighted(penalty)  # + λ P
 
-    def _step(self, number: int) -> None:
-        rate = self.preset.rate_at(number / self.total)
-        self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate) if self._graph else rate
-        # Gradients change fastest at the start. And where few batches hold a mask, each of them has to teach.
-        rebalance = number < REBALANCE_EVERY or number % REBALANCE_EVERY == 0 or self.batches.masks_are_rare
-        with seeded(self.seed, "step", number, device=self.device), naming_missing_derivatives():
-            if self._graph:
-                self._graph(self._learn, *self.batches[number], rebalance)
-            else:
-                with resting_first_layer(self.model, number >= self.preset.first_layer * self.total):
-                    self._learn(*self.batches[number], rebalance)
-
-    def _learn(self, images: Tensor, annotated: Tensor, rebalance: bool) -> None:
-        """One step on these training images (B,), whose last ones have these rows in the masks (M,)."""
-        data, objective = self.batches.data, self.objective
-        if not objective.same_in_both_modes:
-            start_training(self.model.module)
-        x, y = self.model.place(data.x[images]), data.y[images]
-        first = len(images) - len(annotated)
-        trace = Trace(self.model, x[first:], y[first:], training=True, to_pixels=self._to_pixels)
-        step = Step(model=self.model, images=images, x=x, y=y, masks=data.masks[annotated], trace=trace, data=data)
-        progress = self.run.steps / self.total
-        weights = [weight for weight in self.weights if weight.requires_grad]
-
-        losses = objective.losses(step, progress)
-        if rebalance:
-            objective.rebalance(losses, weights)
-        objective.record(losses)
         self.optimizer.zero_grad()
-        objective.total(losses).backward(inputs=objective.trained(weights, progress))
+        loss.backward(inputs=[weight for weight in self.weights if weight not in step.frozen])
         self.optimizer.step()
+        self.watch.add(cross_entropy, penalties)
+
+    def cross_entropy(self, step: Step) -> Tensor:
+        """Over the batch as the strategies have changed it, and over any examples that they add."""
+        x: Any = step.x
+        for strategy in self.parts:
+            x = strategy.changed(x, step)
+        added = [examples for strategy in self.parts if (examples := strategy.examples(step))]
+        xs, ys, weights = zip((x, step.y, torch.ones_like(step.y)), *added, strict=True)
+        if not self._same_in_both_modes:
+            start_training(self.model.module)
+        if added and isinstance(x, Tensor) and not self.model.cache:  # in one pass, for BatchNorm's sake
+            return step.cross_entropy(self.model(torch.cat(xs)), torch.cat(ys), torch.cat(weights))
+        if x is step.x and self._same_in_both_modes:  # without dropout or BatchNorm, the penalties' pass serves too
+            logits = step.logits
+        else:
+            logits = self.model.cached(x) if x is step.x else self.model(x)
+        return step.cross_entropy(torch.cat([logits, *map(self.model, xs[1:])]), torch.cat(ys), torch.cat(weights))
 
     def _check(self) -> None:
-        """Record the progress, or go back to the last good weights."""
-        run, record = self.run, self.objective.read()
-        moments = [state["exp_avg_sq"] for state in self.optimizer.state.values() if "exp_avg_sq" in state]
-        largest = torch.nn.utils.get_total_norm([*self.weights, *moments], math.inf).item()
-        if not all(map(math.isfinite, [largest, *record.values()])):
-            good_step, weights = self._last_good
-            run.model.load_state_dict(weights, strict=False)
-            cause = "strength (λ)" if self.objective.strengths else "learning rate"
-            run.message = (
-                f"Training diverged: the loss or its gradient was NaN or infinite by step {run.steps}. "
-                f"The weights of step {good_step} were kept. Lower the {cause}."
-            )
-            run.status, run.steps = "diverged", good_step
-            return
-        # With the paper's long runs, once an epoch is enough.
+        run = self.run
+        # With the paper's long runs, it is enough to validate once in an epoch.
         due = self.preset.steps or run.steps % self.batches.per_epoch < CHECK_EVERY or run.steps == self.total
-        if len(self.task.val) and due:
-            record["val_accuracy"] = accuracy(self.model, self._curve_examples)
-        run.records.append({"step": run.steps, **record})
-        self._keep_as_last_good()
+        if self.watch.record(self.optimizer) and due and len(self._validation):
+            run.records[-1]["val_accuracy"] = accuracy(self.model, self._validation)
 
-    @cached_property
-    def _curve_examples(self) -> Split:
-        """The validation images behind the curve, read once."""
-        some = self.task.val.at_most(self.task.defaults.curve_examples)
-        return Split(some.x[:], some.y)
-
-    def _keep_as_last_good(self) -> None:
-        frozen = {name for name, weight in self.run.model.named_parameters() if not weight.requires_grad}
-        changing = {name: value for name, value in self.run.model.state_dict().items() if name not in frozen}
-        self._last_good = self.run.steps, copy.deepcopy(changing)
+    @property
+    def _state(self) -> list[Tensor]:
+        return [self.watch.totals, *(tensor for term in self.terms for tensor in (term.strength, term.norms))]
 
     def checkpoint(self) -> dict[str, Any]:
         """Plain arrays from which a Trainer with the same arguments goes on as if never interrupted."""
-        from xilkit._engine import checkpoints
-
         progress = {"steps": self.run.steps, "seconds": self.run.seconds, "records": self.run.records}
-        return checkpoints.save(self.run.model, self.optimizer, self.objective.state, progress)
+        return checkpoints.save(self.run.model, self.optimizer, self._state, progress)
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        from xilkit._engine import checkpoints
-
-        vars(self.run).update(checkpoints.restore(checkpoint, self.run.model, self.optimizer, self.objective.state))
-        if self.run.records:
-            self._refits = []
-        self._keep_as_last_good()
-
-    def _warning(self) -> str:
-        """Whether feedback has broken the model. A short run from a model that had learned nothing is not judged."""
-        task = self.task
-        some = task.val if len(task.val) >= 10 else task.train[self.batches.labelled]
-        some = some.at_most(min(task.defaults.curve_examples, 256))
-        if (some.y == UNLABELLED).all():
-            return ""
-        after = drain(predicting(self.model, some))
-        if not (after.collapsed or self.objective.changes):
-            return ""
-        before = drain(predicting(self._original, some))
-        for change in self.objective.changes:
-            if harm := change.harm(before.balanced_accuracy, after.balanced_accuracy):
-                return harm
-        had_learned = skill(before.balanced_accuracy, len(task.classes)) > 0.2
-        return COLLAPSED if after.collapsed and (self.total >= 50 or had_learned) else ""
+        vars(self.run).update(checkpoints.restore(checkpoint, self.run.model, self.optimizer, self._state))
+        self.watch.keep_weights()
 
     def finish(self) -> Run:
         """The Run so far, with its model in evaluation mode on the device that the original was on."""
         run = self.run
-        if self._is_over:
-            return run
-        if run.steps > self._last_good[0]:
+        if run.steps > self.watch.good_step:
             self._check()
-        if run.steps == self.total and run.status != "diverged" and not self._refits:
+        if run.steps == self.total and run.status == "stopped":
             run.status = "finished"
-            if run.strategy != "none":
-                run.message = self._warning() or run.message
+            run.message = harm(self._original, self.model, self.task, self.parts, self.total) or run.message
         run.model.zero_grad()
         run.model.to(device_of(self._original)).eval()
-        if run.status != "stopped":
-            self._let_go()
+        if run.status != "stopped":  # free the device's memory now: a notebook can keep a Trainer for a long time
+            for moments in self.optimizer.state.values():  # `checkpoint` still needs these
+                moments.update({name: value.cpu() for name, value in moments.items()})
+            self.watch.good_weights, self._graph = {}, None
+            vars(self).pop("data", None)
         return run
-
-    def _let_go(self) -> None:
-        """Free the device's memory now: a notebook can keep a Trainer alive for a long time."""
-        self._is_over, self._graph, self._last_good = True, None, (self.run.steps, {})
-        self.batches.let_go()
-        for moments in self.optimizer.state.values():  # `checkpoint` still needs these
-            moments.update({name: value.cpu() for name, value in moments.items() if isinstance(value, Tensor)})
-
-
-def _is_on_the_cam_layer(term: LossStrategy) -> bool:
-    """If all terms are, the frozen layers before it need no gradient, and their cached features will do."""
-    if not isinstance(term, Loss):
-        return False
-    return term.explainer.function is gradcam.function and term.explainer.options.get("layer") is None
 
 
 def _checked(task: Task, feedback: Feedback | None, strategy: Strategy | None) -> Feedback:
@@ -321,17 +253,7 @@ def _checked(task: Task, feedback: Feedback | None, strategy: Strategy | None) -
         raise TypeError(f"Expected train(model, task, feedback, strategy), but the feedback is {feedback!r}.")
     if not isinstance(strategy, Strategy | None):
         raise TypeError(f"Expected a strategy such as xk.revise.RRR(), with its brackets, not {strategy!r}.")
-    reads = task.defaults.reads
-    for part in parts_of(strategy):
-        if reads not in part.reads:
-            raise ValueError(
-                f"{part.name} does not work on {reads}. These do: {', '.join(task.defaults.lab_strategies)}."
-            )
-        if isinstance(part, Change):
-            part.check(task)
-    if feedback is None:
-        return Feedback(task)
-    feedback.check_fits(task)
+    feedback = Feedback(task).update(feedback or {})  # which checks that it is about these pictures
     if strategy is None and (feedback.masked("wrong") or feedback.masked("right")):
         raise ValueError("Masks need a strategy: train(model, task, feedback, xk.revise.Transplant()).")
     return feedback

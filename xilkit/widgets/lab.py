@@ -4,7 +4,7 @@ import base64
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -19,16 +19,17 @@ from xilkit._engine.classifier import fitting_threads
 from xilkit._util.checks import one_of
 from xilkit._util.devices import Device, on_device, pick_device
 from xilkit._util.files import PathLike, replacing
-from xilkit.course.mysteries import DEVICE, REPAIRING, Mystery
+from xilkit.course.mysteries import DEVICE, Mystery
 from xilkit.lab import autosave
 from xilkit.lab.as_python import Inputs
+from xilkit.lab.live_feedback import LiveFeedback
 from xilkit.lab.menu import Menu
 from xilkit.lab.parts import Parts
 from xilkit.lab.rows import feedback_fingerprint
 from xilkit.lab.runs import Runs
 from xilkit.lab.workbench import Workbench
 from xilkit.metrics.verdicts import Verdict
-from xilkit.obtain import Feedback
+from xilkit.obtain import Correction, Feedback
 from xilkit.plots.figures import png
 from xilkit.revise import Strategy
 from xilkit.task import Task
@@ -51,7 +52,7 @@ class Lab(Widget):
     model:  the model or Run to start from; by default a fooled `lesson_cnn`, or one that the Lab trains first
     file:   where masks and runs are kept as you work; by default named after the task, in this folder
     explainers, penalties, strategies: your own, which join the menus
-    preset: "quick"; or "lesson", which trains for longer and does not vary Transplant's patches
+    preset: "quick"; or "lesson", which trains for longer, with Adam
     show:   parts that are in view without More, such as ["steps", "selector"]; or "all", which opens More
     hide:   parts that are never shown, such as ["teacher"]. docs/lab.md lists them.
     device: where it trains and scores, as in `xk.train`
@@ -88,18 +89,16 @@ class Lab(Widget):
         hide: str | Iterable[str] = (),
         device: Device = None,
     ) -> None:
-        case, self._budget = None, None
+        self._budget = None
         if isinstance(task, Mystery):
             case, self._budget = task, task.budget
             task = case.task
-            model, preset, device = case.model if model is None else model, case._preset, DEVICE
+            model, preset, device = case.model if model is None else model, "quick", DEVICE
             file = file or f"mystery-{task.fingerprint[:6]}.xilkit"
         path = Path(file).expanduser().absolute() if file else autosave.usual_path(task)
         menu = Menu(task, explainers, penalties, strategies, model)
-        if case:
-            menu.steps = REPAIRING
         self._parts, self._device = Parts(show, hide), pick_device(device)
-        if task.defaults.backgrounds:
+        if task.kind.backgrounds:
             self._parts.shown = [*self._parts.shown, "guess"]
         earlier = _open_labs.get(path)
         if earlier:  # the cell was run again
@@ -130,8 +129,8 @@ class Lab(Widget):
 
     @property
     def feedback(self) -> Feedback:
-        """What has been painted so far."""
-        return self._bench.feedback
+        """What has been painted so far. A change to it is a change in the Lab."""
+        return LiveFeedback(self._bench.feedback, self.add)
 
     @property
     def runs(self) -> dict[str, Run]:
@@ -178,7 +177,7 @@ class Lab(Widget):
         with self._updating() as bench:
             bench.strip.ask(indices)
 
-    def add(self, feedback: Feedback) -> None:
+    def add(self, feedback: Mapping[int, Correction | None]) -> None:
         """Add feedback from elsewhere, in place of any on the same images. Undo takes it back."""
         with self._updating() as bench:
             bench.add(feedback)
@@ -280,7 +279,7 @@ class Lab(Widget):
             "picture": (strip.index, bench.explainer, self._model_drawn),
             "what_if": (strip.index, painted, self._model_drawn),
             "change": (strip.index, [each.name for each in bench.expected.changes]),
-            "now": [bench.now.glance],
+            "now": [bench.now.answers],
             "table": (scores, bench.viewed.id, of_these_masks, bool(bench.job and bench.job.needed)),
         }
         with self.hold_sync():
@@ -303,7 +302,7 @@ class Lab(Widget):
             }
 
     def _still_picture(self) -> dict[str, Any]:
-        if self._bench.task.defaults.is_text:
+        if self._bench.task.kind.is_text:
             return {}
         with self._lock, on_device(self._device):
             figure = plots.explanations(self._bench.model, self._bench.strip.x[:6], classes=self._bench.task.classes)

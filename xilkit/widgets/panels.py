@@ -12,8 +12,8 @@ from xilkit._util.randomness import seeded
 from xilkit._util.words import counted
 from xilkit.documents import Batch, Documents, as_images
 from xilkit.explain import gradcam, top_sentences
-from xilkit.explain.base import CUT_OFF
-from xilkit.lab.menu import ABOUT, LABELS_ONLY, NEVER_BY, SELECTORS
+from xilkit.explain.trace import CUT_OFF
+from xilkit.lab.menu import LABELS_ONLY, SELECTORS
 from xilkit.lab.plan import PRESETS, STARTS
 from xilkit.lab.rows import PREDICTIONS, Row, feedback_fingerprint
 from xilkit.lab.what_if import what_if as ask_what_if
@@ -29,19 +29,19 @@ Json = dict[str, Any]
 
 def setup(bench: Workbench) -> Json:
     task, menu = bench.task, bench.menu
-    masks = {name: make().mask for name, make in menu.named.items()} | {LABELS_ONLY: ""}
     named = []
-    for name, mask in masks.items():
-        spelled, advice = ABOUT.get(name, ("", "Your own strategy."))
-        text = spelled.capitalize() if name in NEVER_BY else f"{name}: {spelled}" if spelled else name
-        named.append({"name": name, "text": text, "advice": advice, "mask": mask})
+    for name, each in menu.named.items():
+        text = each.title.capitalize() if each.title and not each.needs_masks else f"{name}: {each.title}".rstrip(": ")
+        named.append({"name": name, "text": text, "advice": each.about, "mask": each.mask})
+    advice = "Trains on the labels that you corrected, and leaves out your masks."
+    named.append({"name": LABELS_ONLY, "text": f"{LABELS_ONLY}: no masks", "advice": advice, "mask": ""})
     return table.headings(bench) | {
-        "kind": task.kind,
+        "kind": task.kind.name,
         "noun": task.noun.capitalize(),
         "teacher": task.teacher,
         "has_teacher": any(known is not None for known in (task.train.shortcut, task.train.object, task.train.true_y)),
         "reach": REACH,
-        "backgrounds": task.defaults.backgrounds,
+        "backgrounds": task.kind.backgrounds,
         "height": task.shape[1],
         "width": task.shape[2],
         "classes": list(task.classes),
@@ -57,11 +57,11 @@ def setup(bench: Workbench) -> Json:
 
 def prompt(bench: Workbench) -> str:
     """What is wrong, and what to do next."""
-    noun, glance = bench.task.noun, bench.now.glance
+    noun, answers = bench.task.noun, bench.now.answers
     advice = "In the large picture, click what it should ignore."
-    if bench.task.defaults.is_text:
+    if bench.task.kind.is_text:
         advice = "In the text, click a sentence that it should ignore."
-    elif bench.task.defaults.backgrounds:
+    elif bench.task.kind.backgrounds:
         advice = "In the large picture, click the object, so that all around it is ignored."
     if bench.guessing.latest and bench.guessing.open:
         agreement = f"{100 * bench.guessing.latest.agreement:.0f}% (IoU) with unseen masks of yours"
@@ -73,12 +73,12 @@ def prompt(bench: Workbench) -> str:
     if bench.expected.changes and not (bench.results.runs and bench.results.runs[0].terms == bench.expected.terms):
         return "Could you still tell the class of the changed pictures under Revise? If so, press Train."
     if not bench.feedback and not bench.results.runs:
-        if glance is None or glance.before >= 90:
+        if answers is None or answers.before >= 90:
             return f"Is this model right for the right reasons? {advice}"
-        which = "pasted" if bench.task.defaults.pasted_first and bench.task.val.shortcut is not None else "new"
-        if bench.task.defaults.backgrounds:
-            return f"On another background, this model gets {100 - glance.before:.0f}% wrong. {advice}"
-        return f"This model gets {100 - glance.before:.0f}% of {which} {noun}s wrong, like those in red. {advice}"
+        which = "pasted" if bench.task.kind.pasted_first and bench.task.val.shortcut is not None else "new"
+        if bench.task.kind.backgrounds:
+            return f"On another background, this model gets {100 - answers.before:.0f}% wrong. {advice}"
+        return f"This model gets {100 - answers.before:.0f}% of {which} {noun}s wrong, like those in red. {advice}"
     runs = bench.results.runs
     if runs and (bench.expected.changes or runs[0].taught == feedback_fingerprint(bench.feedback)):
         return f"Read the result under Compare. Then try another strategy, or mark more {noun}s."
@@ -86,9 +86,9 @@ def prompt(bench: Workbench) -> str:
         if len(bench.feedback) > len(bench.task.train) / 2:
             return f"Most {noun}s have a mask now. Press Train."
         return f"Mark about ten {noun}s, of all classes. Then press Guess the rest, since Swap needs a mask on each."
-    if glance and glance.is_preview and glance.accuracy < glance.before + 3:
+    if answers and answers.is_preview and answers.accuracy < answers.before + 3:
         return f"The preview is no better. Mark something else or more {noun}s, or press Undo."
-    if glance and glance.is_preview:
+    if answers and answers.is_preview:
         return "The preview is better. Press Train to teach the whole network, and to see its scores."
     return f"Mark a few {noun}s, of more than one class if you can. Then press Train."
 
@@ -167,7 +167,7 @@ def picture(bench: Workbench) -> Json:
         map, scale, bench.notice = None, "no map", f"{bench.explainer} failed: {error}"
     key = [["", "Strong colour: it mattered."], ["positive", "above 0"], ["negative", "below 0"]]
     if scale == "blank map":
-        is_cut_off = not Classifier(bench.model, x).reaches_pixels
+        is_cut_off = not Classifier(bench.model, x).found.reaches_pixels
         key = [["", CUT_OFF if is_cut_off else "A blank map: this explainer gives every part 0."]]
     elif map is not None and not isinstance(x, Documents) and is_speckled(map):
         key = [key[0], ["either", "of either sign"]]
@@ -188,8 +188,8 @@ def _layer(bench: Workbench, x: Batch) -> str:
     explainer = bench.menu.explainers[bench.explainer]
     if explainer.function is not gradcam.function:
         return ""
-    layer = explainer.options.get("layer") or Classifier(bench.model, x).survey.layer
-    return f"Layer: {layer}" if isinstance(layer, str) else ""
+    layer = explainer.options.get("layer") or Classifier(bench.model, x).found.cam.layer
+    return f"Layer: {layer}" if layer and isinstance(layer, str) else ""
 
 
 def what_if(bench: Workbench) -> Json:
@@ -213,7 +213,7 @@ def change(bench: Workbench) -> Json:
     try:
         with seeded(bench.seed, "change"):
             for each in bench.expected.changes:
-                each.check(bench.task)
+                each.check(as_images(bench.strip.x))
                 changed = each.changed(changed)
     except Exception as error:
         bench.notice = str(error)
@@ -222,24 +222,24 @@ def change(bench: Workbench) -> Json:
 
 
 def now(bench: Workbench) -> Json:
-    glance = bench.now.glance
-    if glance is None:
+    answers = bench.now.answers
+    if answers is None:
         return {"title": "", "figure": "…", "was": "", "about": "", "meaning": "", "is_preview": False, "examples": []}
     examples = [
         {"shown": shown, "label": _class_name(bench, y), "says": _class_name(bench, says), "wrong": y != says}
-        for shown, y, says in zip(_thumbnails(glance.x), glance.y.tolist(), glance.predicted.tolist(), strict=True)
+        for shown, y, says in zip(_thumbnails(answers.x), answers.y.tolist(), answers.predicted.tolist(), strict=True)
     ]
-    was = "" if glance.title == bench.results.first.name else f"at first {glance.before:.1f}%"
+    was = "" if answers.title == bench.results.first.name else f"at first {answers.before:.1f}%"
     meaning = f"Below are {counted(len(examples), bench.task.noun)} of them, with the model's answers. "
-    if glance.is_preview:
+    if answers.is_preview:
         meaning += "The preview is Refit, which changes only the last layers. This is xilkit's own method."
     return {
-        "title": glance.title,
-        "figure": f"{glance.accuracy:.1f}%",
+        "title": answers.title,
+        "figure": f"{answers.accuracy:.1f}%",
         "was": was,
-        "about": f"right, of {glance.about}",
+        "about": f"right, of {answers.about}",
         "meaning": meaning + bench.now.no_preview,
-        "is_preview": glance.is_preview,
+        "is_preview": answers.is_preview,
         "examples": examples,
     }
 
@@ -322,7 +322,7 @@ def _control_records(bench: Workbench, row: Row) -> list[dict[str, float]]:
 
 def _from_the_start(bench: Workbench, row: Row | None, total: int, records: list[Any]) -> list[Any]:
     """Records begin after some steps. Where Now has the starting model's accuracy on the same images, add that."""
-    glance, same_images = bench.now.glance, bench.now.is_of_the_curve
-    if records and total and glance and same_images and row and row.start == "model" and bench.results.can_repeat(row):
-        return [{"step": 0, "val_accuracy": glance.before}, *records]
+    answers, same_images = bench.now.answers, bench.now.is_of_the_curve
+    if records and total and answers and same_images and row and row.start == "model" and bench.results.can_repeat(row):
+        return [{"step": 0, "val_accuracy": answers.before}, *records]
     return list(records)

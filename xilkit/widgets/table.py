@@ -1,5 +1,6 @@
 """The Compare panel as the browser needs it. Numbers are rounded here, so that the Lab and a cell agree."""
 
+import math
 from typing import Any
 
 import torch
@@ -20,25 +21,28 @@ WR = {"wr": "wrong-reason score wr: lower is better", "chance": "(tick: chance)"
 def _columns(bench: Workbench) -> tuple[list[str], list[str]]:
     """Those in view at first, the large one leading; and those under More."""
     task = bench.task
-    if task.defaults.backgrounds:
-        return ["other_background", "own_background", "test_accuracy"], ["worst_group_accuracy"]
+    if task.kind.backgrounds:
+        return ["other_background", "own_background", "test_accuracy"], ["worst_class_accuracy"]
     redrawn = task.redraw(task.test[:1]) is not None
     first, more = (
         ["test_accuracy", "flip_rate" if redrawn else "recall_pasted"],
         [] if redrawn else ["recall_lost", "recall_covered"],
     )
-    if task.defaults.pasted_first:
+    if task.kind.pasted_first:
         first.reverse()
-    if task.defaults.is_text:
+    if task.kind.is_text:
         names = [explainer.name for explainer in bench.menu.scored]
         known = {"shortcut": task.test.shortcut, "precision": bench.scoring.sample.object}
         first += [f"{score}_{name}" for score, masks in known.items() if masks is not None for name in names]
         return first, more + [f"comprehensiveness_{name}" for name in names]
-    return first, more + (["auc_np", "recall"] if task.subsets(task.test) else ["worst_group_accuracy"])
+    if len(task.shortcuts) > 1:
+        first += [f"reliance: {name}" for name in task.shortcuts]
+    worst = "worst_group_accuracy" if redrawn else "worst_class_accuracy"
+    return first, more + (["auc_np", "recall"] if task.subsets(task.test) else [worst])
 
 
 def _has_wr(bench: Workbench) -> bool:
-    return bench.task.test.shortcut is not None and not bench.task.defaults.is_text
+    return bench.task.test.shortcut is not None and not bench.task.kind.is_text
 
 
 def headings(bench: Workbench) -> Json:
@@ -92,22 +96,27 @@ def _row(bench: Workbench, row: Row, painted: str) -> Json:
         "name": row.name.rstrip("′") if row.kind == "control" else row.name,
         "details": _details(bench, row, painted),
         "removable": row.kind != "control" and row is not bench.results.first,
-        "python": as_python(row, bench.autosave.asked_for.name, bench.seed) if row.kind == "run" else "",
+        "python": as_python(row, bench.menu, bench.autosave.asked_for.name, bench.seed) if row.kind == "run" else "",
         "cells": cells,
         "bars": [_bar(scores, explainer.name) for explainer in bench.menu.scored],
-        "maps": {} if bench.task.defaults.is_text else _maps(bench, row),
+        "maps": {} if bench.task.kind.is_text else _maps(bench, row),
     }
 
 
 def _text(key: str, scores: Scores, missing: str) -> str:
     if key not in scores:
         return missing
-    return f"{scores[key]:.1f}" if key.startswith(("recall_lost", "comprehensiveness")) else f"{scores[key]:.1f}%"
+    return (
+        f"{scores[key]:.1f}"
+        if key.startswith(("recall_lost", "reliance", "comprehensiveness"))
+        else f"{scores[key]:.1f}%"
+    )
 
 
 def _bar(scores: Scores, explainer: str) -> Json:
     values = {key: scores[f"{key}_{explainer}"] for key in WR if f"{key}_{explainer}" in scores}
-    return {"explainer": explainer, "values": values, "texts": {key: f"{value:.0f}" for key, value in values.items()}}
+    texts = {key: "–" if math.isnan(value) else f"{value:.0f}" for key, value in values.items()}
+    return {"explainer": explainer, "values": {key: values[key] for key in values if texts[key] != "–"}, "texts": texts}
 
 
 def _maps(bench: Workbench, row: Row) -> Json:

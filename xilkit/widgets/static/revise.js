@@ -14,7 +14,7 @@ function revisePanel({ get, watch, send, part, update }, obtain) {
   const steps = h("input", { placeholder: "auto", inputmode: "numeric" });
   const start = h("select", {}, Object.entries(starts).map(([name, text]) => option(name, text)));
   const preset = menu(setup.presets);
-  const vary = h("input", { type: "checkbox", checked: setup.preset === "quick" });
+  const vary = h("input", { type: "checkbox", checked: true });
   preset.value = setup.preset;
   const hint = h("small", { class: "xk-advice" });
 

@@ -28,13 +28,20 @@ def test_names_stay_text_and_blank_maps_are_labelled(small, fooled):
     result = xk.compare({"<script>$\\frac$": fooled}, small, [xk.explain.gradcam])
     assert "<script>" not in result._repr_html_() and "&lt;script&gt;" in result._repr_html_()
     assert "blank map" in [axes.get_xlabel() for axes in result.figure.axes]
-    assert not result.table.isna().any(axis=None)
+    assert result.table["wr_GradCAM"].isna().all() and "<b>–</b>" in result._repr_html_()
 
 
 def test_a_task_without_masks_gets_accuracy_and_maps(small, fooled):
     task = xk.datasets.from_arrays(small.train.x, small.train.y, small.test.x, small.test.y)
     result = xk.compare({"model": fooled}, task, [xk.explain.gradcam])
-    assert list(result.table) == ["feedback", "test_accuracy", "worst_group_accuracy", "balanced_accuracy"]
+    assert list(result.table) == [
+        "feedback",
+        "test_accuracy",
+        "accuracy_margin",
+        "accuracy_count",
+        "worst_class_accuracy",
+        "balanced_accuracy",
+    ]
     assert "<img" in result._repr_html_()
 
 
@@ -96,7 +103,7 @@ def test_painted_masks_give_wr_and_the_paste_test_and_say_who_has_seen_them(smal
     result = xk.compare(runs, task, [], feedback=testing.copy().update({0: teaching[0]}))
     assert all(f"“{name}” was trained on 1 of these masks" in repr(result) for name in runs)
     assert "flatters" in result._repr_html_()
-    with pytest.raises(ValueError, match="this feedback has none"):
+    with pytest.raises(ValueError, match='needs "ignore this" masks'):
         xk.compare(runs, task, feedback=xk.Feedback(task))
 
 
@@ -117,3 +124,13 @@ def test_on_the_lesions_one_group_of_maps_is_the_sticker(real_data):
     stickers = set(task.with_stickers)
     assert max(len(stickers.intersection(group)) / len(group) for group in groups if len(group) >= 5) >= 0.8
     assert len(stickers) < 0.2 * len(task.train)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_unfinished_run_never_passes_for_a_finished_one(small, fooled):
+    feedback = xk.obtain.oracle(small, [0])
+    whole, trainer = xk.train(fooled, small, steps=2), xk.Trainer(fooled, small, feedback, xk.revise.RRR())
+    next(iter(trainer))
+    result = xk.compare({"plain": [whole, trainer.finish()], "stopped": trainer.finish()}, small, [])
+    assert result.table["runs"].tolist() == [1, 1] and result.table["status"].tolist() == ["finished", "stopped"]
+    assert "leaves out 1 of its runs" in result.note and result.verdict.kind == "unfinished"

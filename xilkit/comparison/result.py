@@ -12,10 +12,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from xilkit.comparison import bars
 from xilkit.documents import Documents
 from xilkit.metrics.columns import COLLAPSED, COLUMNS, OF_MAPS, OF_SENTENCES, describe, flatters_a_collapse
 from xilkit.metrics.verdicts import Verdict
-from xilkit.plots import bars, figures
+from xilkit.plots import figures
 from xilkit.task import Split
 
 
@@ -46,7 +47,9 @@ class Comparison:
     def _shown(self) -> pd.DataFrame:
         collapsed = self.table.index[self.table["collapsed"] > 0] if "collapsed" in self.table else []
         table = without_flattery(self.table, collapsed)
-        return table.rename(index={name: f"{name} (collapsed)" for name in collapsed})
+        marks = dict.fromkeys(collapsed, "collapsed")
+        marks |= {name: status for name, status in self.table.get("status", {}).items() if status != "finished"}
+        return table.rename(index={name: f"{name} ({mark})" for name, mark in marks.items()})
 
     @property
     def _scores(self) -> list[str]:
@@ -57,9 +60,14 @@ class Comparison:
     def _plain(self) -> list[str]:
         """The columns that are shown as plain numbers."""
         if isinstance(self.sample.x, Documents):
-            starts = ("test_", "val_", "flip_", "recall_", *OF_SENTENCES)
-            return [name for name in self._scores if name.startswith(starts)]
-        return [name for name in COLUMNS if name in self.table]
+            plain = [
+                name for name in self._scores if name.startswith(("test_", "val_", "flip_", "recall_", *OF_SENTENCES))
+            ]
+            plain += ["reliance"] * ("reliance" in self.table)
+        else:
+            plain = [name for column in COLUMNS for name in self._scores if name.partition(": ")[0] == column]
+        # Beside a flip rate and the reliance, the accuracies behind the reliance would add little.
+        return [name for name in plain if not ("flip_rate" in self.table and name.startswith("recall_"))]
 
     def __repr__(self) -> str:
         shown = [*self._plain, *(name for name in self._scores if name.startswith(("wr_", "chance_")))]
@@ -89,6 +97,7 @@ class Comparison:
             meanings |= dict(zip(OF_MAPS.values(), ("wr", "chance", "mass", "blank"), strict=True))
         if "collapsed" in self.table:
             meanings[COLLAPSED] = "collapsed"
+        meanings["The standard deviation over the seeds." if "runs" in self.table else "The 95% margin."] = "±"
         legend = "".join(f"<b>{_text(name)}:</b> {_text(meaning)}<br>" for meaning, name in meanings.items())
         summary = "What these scores mean (all in percent, but blank is a count)" if names else "What these scores mean"
         head = ["", *self._about, *(describe(column)[0] for column in plain), *(f"wr, {name}" for name in names)]
@@ -120,8 +129,9 @@ def without_flattery(table: pd.DataFrame, rows: Iterable[Any]) -> pd.DataFrame:
 
 
 def _cell(row: pd.Series, column: str) -> str:
-    sd = row.get(f"{column}_sd", math.nan) if "runs" in row else math.nan
-    return _number(row[column]) if math.isnan(sd) else f"{_number(row[column])} ± {_number(sd)}"
+    """With the sd over several seeds, or else with the 95% margin."""
+    sd = bars.spread(row, column)
+    return _number(row[column]) if math.isnan(sd + row[column]) else f"{_number(row[column])} ± {_number(sd)}"
 
 
 def _number(value: float, digits: int = 1) -> str:

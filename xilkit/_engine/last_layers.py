@@ -13,11 +13,13 @@ from xilkit.documents import Batch
 WIDEST = 2500  # inputs of a hidden layer; the time to edit it grows with the cube of this
 
 
-class Tail:
+class LastLayers:
     """`last` gives the logits. `first` is the earliest linear layer on whose input alone they depend; often `last`."""
 
     def __init__(self, model: Classifier, sample: Batch) -> None:
         """sample: a few examples"""
+        if torch.finfo(model.dtype).bits < 32:
+            raise ValueError("Refit solves equations, for which half precision is too coarse. Call model.float().")
         self.model, self._sample = model, model.place(sample)
         layers = [layer for layer in model.module.modules() if isinstance(layer, nn.Linear)]
         with _watching(layers) as calls, evaluating(model.module), torch.no_grad():

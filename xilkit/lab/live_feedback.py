@@ -1,0 +1,17 @@
+"""`lab.feedback`: the Lab's own masks, so that a change from Python is saved and can be undone, as a stroke is."""
+
+from collections.abc import Callable, Mapping
+
+from xilkit.obtain.feedback import Correction, Feedback
+
+
+class LiveFeedback(Feedback):
+    def __init__(self, shown: Feedback, change: Callable[[Mapping[int, Correction | None]], None]) -> None:
+        self.task, self._corrections, self._change = shown.task, shown._corrections, change
+
+    def update(self, corrections: Mapping[int, Correction]) -> "LiveFeedback":
+        self._change(corrections)
+        return self
+
+    def remove(self, index: int) -> None:
+        self._change({int(index): None})

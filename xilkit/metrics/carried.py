@@ -1,0 +1,215 @@
+"""Test a model by carrying a cue onto held-out examples. None of this is in the two papers."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from xilkit import carry
+from xilkit._engine.class_order import matched
+from xilkit._util.arrays import evenly, grown
+from xilkit._util.randomness import generator
+from xilkit.carry import Marked
+from xilkit.documents import Batch
+from xilkit.metrics.predictions import logits_of
+from xilkit.obtain.cues import Cue, cue_of, known_cue, marked_cue, painted_cue, property_cue
+from xilkit.obtain.feedback import Feedback
+from xilkit.task import UNLABELLED, Split, Task
+
+PROPERTIES = {"colour": carry.colour, "color": carry.colour, "brightness": carry.brightness}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Reliance:
+    """Accuracies in percent, in which each class counts the same. `float()` gives `points`.
+
+    before:  on the recipients as they are
+    control: with the cue from a donor of the recipient's own class. It has the same seams, and says nothing false.
+    after:   with the cue from a donor of another class
+    margin:  half the width of the 95% interval of `points`, over the `count` recipients
+    images:  the recipients with another class's cue, (n, C, H, W)
+    masks:   how many different donors gave that cue, and `source` where their masks are from
+    """
+
+    before: float
+    control: float
+    after: float
+    margin: float
+    count: int
+    images: Batch
+    masks: int
+    source: str
+
+    @property
+    def points(self) -> float:
+        return self.control - self.after
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return max(self.points - self.margin, -100), min(self.points + self.margin, 100)
+
+    def __float__(self) -> float:
+        return self.points
+
+    def __repr__(self) -> str:
+        return (
+            f"reliance {self.points:.1f} ± {self.margin:.1f} points on {self.count:,} examples: {self.control:.1f}% "
+            f"right with the cue from their own class, and {self.after:.1f}% with it from another"
+            + (f". The donors have {self.source}." if self.source else "")
+        )
+
+
+class PasteTest(Reliance):
+    """A `Reliance` that leads with the recall before and after pasting. `float()` gives `lost`, their difference."""
+
+    @property
+    def lost(self) -> float:
+        return self.before - self.after
+
+    def __float__(self) -> float:
+        return self.lost
+
+    def __repr__(self) -> str:
+        return f"recall {self.before:.1f}% → {self.after:.1f}% with {self.masks} masks pasted; {super().__repr__()}"
+
+
+class BackgroundTest(Reliance):
+    """A `Reliance` that leads with the balanced accuracy as photographed, and on another class's background."""
+
+    def __repr__(self) -> str:
+        said = f"balanced accuracy {self.before:.1f}% → {self.after:.1f}% on another class's background"
+        return f"{said}; {super().__repr__()}"
+
+
+class CarryTest:
+    """Recipients from `split`, each with the cue of its own class (`own`) and of another class (`other`).
+
+    These images do not depend on the model, so one test serves all the models of a comparison.
+    """
+
+    def __init__(self, cue: Cue, task: Task, split: Split, count: int | None = None) -> None:
+        self.cue, donors, count = cue, cue.donors, count or task.kind.carried
+        self.recipients = split[evenly(self.recipients_in(split, cue, task), count)]
+        if not len(self.recipients):
+            raise ValueError("This test needs held-out examples of another class than those that have masks.")
+        # If there are few recipients, each is used with several donors.
+        self.rows = torch.arange(len(self.recipients)).repeat(min(count // len(self.recipients), len(donors)))
+        y, random = self.recipients.y[self.rows], generator("carry")
+
+        def drawn(labels: Tensor, among: Tensor, same: bool) -> Tensor:
+            """For each of the labels, a random place in `among` that has that class, or another. -1 if none has."""
+            places = torch.full_like(labels, -1)
+            for label in labels.unique():
+                fitting = ((among == label) == same).nonzero()[:, 0]
+                if len(fitting):
+                    count = int((labels == label).sum())
+                    places[labels == label] = fitting[torch.randint(len(fitting), (count,), generator=random)]
+            return places
+
+        masks = torch.ones(len(donors), 1, 1, 1, dtype=torch.bool) if donors.shortcut is None else donors.shortcut[:]
+        other, own = drawn(y, donors.y, same=False), drawn(y, donors.y, same=True)
+        self.masks, x = len(other.unique()), self.recipients.x[self.rows]
+        # The pixels on the outline of a background are partly that background, so they go too.
+        self._backgrounds = cue.masks_in and grown(cue.masks_in(self.recipients))
+        self.other = self._carried(x, self.rows, Marked(donors.x[other], masks[other]))
+        self.own = self._carried(x, self.rows, Marked(donors.x[own], masks[own]))
+
+        # A class that never has the cue gives no donor. The same place in one of its training examples stands in.
+        lacking = (own < 0).nonzero()[:, 0]
+        if len(lacking):
+            stand_ins = Marked(task.train.x[drawn(y[lacking], task.train.y, same=True)], masks[other[lacking]])
+            _rows_of(self.own)[lacking] = _rows_of(self._carried(x[lacking], self.rows[lacking], stand_ins))
+
+    @staticmethod
+    def recipients_in(split: Split, cue: Cue, task: Task) -> Tensor:
+        """The rows of the labelled examples for which there is a donor of another class."""
+        has_other = (split.y[:, None] != cue.donors.y.unique()).any(dim=1)
+        return (has_other & (split.y != UNLABELLED) & torch.isin(split.y, task.train.y)).nonzero()[:, 0]
+
+    def _carried(self, x: Batch, rows: Tensor, donors: Marked) -> Batch:
+        if self._backgrounds is None:
+            return self.cue.carry(Marked(x), donors)
+        return carry.background(Marked(x, self._backgrounds[rows]), donors, carry.nearest)
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        return self.recipients.x, self.own, self.other
+
+    def result(self, before: Tensor, own: Tensor, other: Tensor) -> Reliance:
+        """From a model's logits for each of `inputs`."""
+        y, count = self.recipients.y, len(self.recipients)
+        right = [(z.argmax(dim=1).view(-1, count) == y).double().mean(dim=0) for z in (before, own, other)]
+        weight = 1 / y.bincount()[y].double() / len(y.unique())
+        as_they_are, control, after = (100 * (weight * each).sum().item() for each in right)
+
+        # Bonett and Price's interval for paired shares: one more example is counted on either side.
+        difference, n = right[1] - right[2], 1 / weight.square().sum().item()
+        variance = (weight * (difference - (control - after) / 100).square()).sum().item()
+        margin = 196 * math.sqrt(n * variance + 2) / (n + 2)
+        return Reliance(as_they_are, control, after, margin, count, self.other, self.masks, self.cue.source)
+
+
+def _rows_of(x: Batch) -> Tensor:
+    return x if isinstance(x, Tensor) else x.sentences
+
+
+def _tested(model: Any, task: Task, cue: Cue | None, split: Split | None) -> Reliance:
+    if cue is None:
+        raise ValueError('This test needs "ignore this" masks. Paint some, and pass them as feedback.')
+    test, model = (
+        CarryTest(cue, task, task.test if split is None else split),
+        matched(model, task.classes, task.train.x),
+    )
+    return test.result(*(logits_of(model, x) for x in test.inputs))
+
+
+def reliance(model: Any, task: Task, cue: Feedback | Cue | str | None = None, split: Split | None = None) -> Reliance:
+    """The accuracy with a cue from a donor of the example's own class, minus that with one from another class.
+
+    It is near 0 for a model that ignores the cue, even if the test set shares the shortcut. The recipients are the
+    test examples, or `split`. The donors are training examples, since there the cue goes with the class.
+
+    cue: feedback, for what it marks; "colour" or "brightness"; the name of a planted shortcut; or by default the
+         task's own shortcut. Marked things are taken from other examples than the painted ones, where that is possible.
+
+    Source: ours, not the papers'; a relative of permutation importance. Lesson 06.
+    """
+    if isinstance(cue, Feedback):
+        cue = marked_cue(task, cue)
+    elif isinstance(cue, str):
+        cue = property_cue(task, PROPERTIES[cue]) if cue in PROPERTIES else cue_of(task.only(cue), None)
+    return _tested(model, task, cue or cue_of(task, None), split)
+
+
+def paste_test(model: Any, task: Task, feedback: Feedback | None = None, split: Split | None = None) -> PasteTest:
+    """`reliance` on exactly these masks: those of `feedback`, or else the own ones of the test examples (or `split`).
+
+    To judge a repair, give masks that it was not trained on.
+
+    Source: ours, not the papers'. Lesson 06.
+    """
+    if feedback is not None:
+        feedback.check_fits(task)
+    cue = known_cue(task, task.test if split is None else split) if feedback is None else painted_cue(feedback)
+    return PasteTest(**vars(_tested(model, task, cue and replace(cue, carry=carry.patch, masks_in=None), split)))
+
+
+def background_test(
+    model: Any, task: Task, feedback: Feedback | None = None, split: Split | None = None
+) -> BackgroundTest:
+    """`reliance` on the background: each test image (or `split`) gets another one's background under its own mask.
+
+    feedback: for a task without masks of its own. The test is then made on the painted training images, which flatters
+              a model that has trained on them. `reliance` guesses the masks of held-out images instead.
+
+    Source: ours, not the papers'; after the background challenge of Xiao et al. (2021). Lesson 11.
+    """
+    if task.kind.is_text:
+        raise ValueError("A text has no background. Use the paste test.")
+    cue = known_cue(task, task.test if split is None else split) if feedback is None else painted_cue(feedback)
+    if cue is None or len(cue.donors.y.unique()) < 2:
+        raise ValueError("The background test needs masks on the backgrounds of two classes. Pass them as feedback.")
+    cue = replace(cue, carry=carry.background, masks_in=lambda some: some.shortcut[:])  # type: ignore[index]
+    return BackgroundTest(**vars(_tested(model, task, cue, split if feedback is None else cue.donors)))
