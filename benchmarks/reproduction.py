@@ -5,95 +5,63 @@ python benchmarks/reproduction.py [FOLDER]     with a folder, it makes the runs 
 
 import sys
 import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 import xilkit as xk
-from xilkit.experiments import published
-from xilkit.experiments.outcome import NAMES, markdown
-from xilkit.experiments.plans import METHODS, SEEDS, base
-from xilkit.experiments.settings import DATASETS
-from xilkit.experiments.store import Store
-from xilkit.experiments.sweep import sweep
-from xilkit.revise.rrr import BATCH, WHITE
+from xilkit.experiments.outcome import markdown
+from xilkit.experiments.plans import METHODS
+from xilkit.experiments.reproduction import HEADINGS, cells
 
 FIGURE = Path(__file__).resolve().parents[1] / "docs" / "reproduction.png"
-SCORES = ("train_accuracy", "test_accuracy", "flip_rate")
-
-
-def varied(dataset, method, seed=1, **options):
-    """A run of the main table, with something changed."""
-    run = base("paper", dataset, method, seed, None)
-    return replace(run, options=tuple((dict(run.options) | options).items()))
-
-
-def with_seeds(count, dataset, method, **options):
-    """The same, for the first of the paper's seeds."""
-    return [varied(dataset, method, seed, **options) for seed in SEEDS["paper"][:count]]
-
-
-MENDED = {
-    "λ ÷ 256": [varied(dataset, "RRR-G (weak)") for dataset in DATASETS],
-    "the mask shrunk to 8×8": [varied(dataset, "HINT (shrunk mask)") for dataset in DATASETS],
-    "the same, and λ ÷ 256": [varied("mnist", "HINT (shrunk mask)", strength=1000 / 64 / 256)],
-}
-STILL_FAR = [
-    ("–", with_seeds(5, "mnist", "Vanilla")),
-    ("1e6, the paper's", with_seeds(3, "fashion_mnist", "CDEP")),
-    ("2e6, the script's", with_seeds(3, "fashion_mnist", "CDEP", strength=2e6)),
-    ("1e5, the paper's", with_seeds(2, "fashion_mnist", "RBR")),
-    ("1e6, the script's", with_seeds(2, "fashion_mnist", "RBR", strength=1e6 / BATCH / WHITE**4, clip=None)),
-]
+DATA = {"mnist": "digits", "fashion_mnist": "clothes"}
+# For each run that has a far cell, what was tried: another seed, or one more epoch.
+TRIALS = {("mnist", "HINT"): {"seeds": [10]}}
+TRIALS |= {(dataset, method): {"length": 51} for dataset in DATA for method in ("RBR", "CDEP")}
+TRIALS |= {("fashion_mnist", method): {"length": 51} for method in ("Vanilla", "CE")}
 
 
 def bench(name, results, **options):
-    return xk.experiments.bench(name, preset="paper", seeds=1, results=results, progress=False, **options)
+    return xk.experiments.bench(name, preset="paper", results=results, progress=False, **{"seeds": 1} | options)
 
 
 def main_table(results):
     return bench("main", results, methods=[method for method in METHODS if method != "Transplant"])
 
 
-def results_of(runs, results):
-    made = sweep(runs, Store(results), explain=True, workers=None, scheduler=None, device=None, progress=False)
-    return [made[run] for run in runs]
+def compared(main):
+    return cells(main.table).dropna(subset="published")
 
 
-def mended(results):
-    rows = []
-    for change, runs in MENDED.items():
-        for run, result in zip(runs, results_of(runs, results), strict=True):
-            scores = {name.replace("_", " "): f"{result['scores'][name]:.1f}" for name in SCORES}
-            rows.append({"data": NAMES[run.dataset], "method": run.method, "with": change} | scores)
+def far_cells(main, results):
+    runs, rows = main.runs.set_index(["dataset", "method"]), []
+    for cell in compared(main).query("is_far").itertuples():
+        run, trial, tried = runs.loc[cell.dataset, cell.method], TRIALS.get((cell.dataset, cell.method)), "–"
+        if trial:
+            again = bench("main", results, datasets=[cell.dataset], methods=[cell.method], **trial).runs
+            tried = f"{'Epoch 51' if 'length' in trial else 'Seed 10'}: {again[cell.metric].item():.1f}"
+        if cell.metric == "test_accuracy":
+            last = [accuracy for _, accuracy in run["curve"][-10:]]
+            ours = f"{cell.mean:.1f} ({min(last):.1f} to {max(last):.1f})"
+        else:
+            ours = f"{cell.mean:.1f} ± {run[cell.metric.replace('wr_', 'error_')]:.1f}"
+        name, theirs = f"{cell.method}, {DATA[cell.dataset]}", f"{cell.published:.1f} ± {cell.published_sd:.1f}"
+        rows.append({"run": name, "score": HEADINGS[cell.metric], "ours": ours, "published": theirs, "tried": tried})
     return pd.DataFrame(rows)
 
 
-def still_far(results):
-    rows = []
-    for strength, runs in STILL_FAR:
-        dataset, method, made = runs[0].dataset, runs[0].method, results_of(runs, results)
-        last = pd.Series([result["scores"]["test_accuracy"] for result in made])
-        all_epochs = pd.Series([accuracy for result in made for _, accuracy in result["curve"]])
-        theirs = published.figures("main", dataset, method, None)["test_accuracy"]
-        rows.append(
-            {
-                "cell": f"{method}, {'digits' if dataset == 'mnist' else 'clothes'}",
-                "λ": strength,
-                "last epoch, by seed": ", ".join(f"{accuracy:.1f}" for accuracy in last),
-                "mean": f"{last.mean():.1f}",
-                "published": f"{theirs:.1f} ± {published.sd(dataset, method, 'test_accuracy'):.1f}",
-                "median of all epochs": f"{all_epochs.median():.1f}",
-            }
-        )
-    return pd.DataFrame(rows)
+def counts(main):
+    agree = ~compared(main).set_index("metric")["is_far"]
+    accuracies, wr = agree["test_accuracy"], agree.drop("test_accuracy")
+    return f"{accuracies.sum()} of the {len(accuracies)} test accuracies and {wr.sum()} of the {len(wr)} values of wr"
 
 
 def tables(main, results):
     masks = bench("robustness", results, datasets=["mnist"], methods=["CDEP"], qualities=["correct", "arbitrary"])
-    frames = [*main.summaries().values(), mended(results), still_far(results), *masks.summaries().values()]
-    return [markdown(frame.drop(columns=["length", "seeds", "seconds"], errors="ignore")) for frame in frames]
+    frames = [*main.summaries().values(), far_cells(main, results), *masks.summaries().values()]
+    shown = [markdown(frame.drop(columns=["length", "seeds", "seconds"], errors="ignore")) for frame in frames]
+    return [counts(main), *shown]
 
 
 def fingerprint(outcome):

@@ -280,7 +280,7 @@ paper.figure
 # %% [markdown]
 # The accuracies: a diamond marks a value that is far from the paper's, and wr has them more often. At the bottom, see
 # how slowly Vanilla learns the square on digits. After three epochs it would have passed for an honest model.
-# `docs/reproduction.md` says what we did about each accuracy that is far off.
+# `docs/reproduction.md` lists each value that is far off, and what we tried.
 #
 # ## Your turn
 # Be the careless teacher. With the brush, paint half of each square, or a patch beside it, or one digit by mistake. Then
