@@ -2,6 +2,7 @@
 
 Each strategy of the Lab's menu revises the same model with ten masks, as Train does. The two versions take turns, each
 in a process of its own with one thread, and their times are the processor's, so other load hardly changes the ratio.
+With strategies' names after the data, only those run, with 20 seeds.
 """
 
 import json
@@ -82,12 +83,13 @@ def main(commit, *sets):
         print(
             "| Data | Strategy | Balanced accuracy then | Now | Seconds then | Time now ÷ then |\n" + "|---" * 6 + "|"
         )
-        for data in sets or ["digits"]:
-            names = versions[1]("names", data)
+        only = [word for word in sets if word not in SEEDS]
+        for data in [word for word in sets if word in SEEDS] or ["digits"]:
+            names, seeds = only or versions[1]("names", data), 20 if only else SEEDS[data]
             for ask in versions:  # the first run of a process loads code
                 ask("run", data, names[0], 0)
             for name in names:
-                pairs = [[ask("run", data, name, seed) for ask in versions] for seed in range(SEEDS[data])]
+                pairs = [[ask("run", data, name, seed) for ask in versions] for seed in range(seeds)]
                 (took, then), (takes, now) = (
                     [mean(column) for column in zip(*runs, strict=True)] for runs in zip(*pairs, strict=True)
                 )

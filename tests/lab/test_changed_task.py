@@ -75,10 +75,10 @@ def test_an_edited_explainer_is_scored_again_and_ours_are_not(task, monkeypatch)
 
     @xk.explain.explainer
     def mine(trace):
-        return scale * trace.x
+        return trace.x.roll(scale, dims=3)
 
     first = painted(task, explainers=[mine]).table["wr_mine"].iloc[0]
-    scale, asked, score = -1, [], scoring.map_scores
+    scale, asked, score = 14, [], scoring.map_scores
     monkeypatch.setattr(scoring, "map_scores", lambda *arguments: asked.append(arguments[2]) or score(*arguments))
     shown = xk.Lab(task, explainers=[mine], file="work.xilkit").table["wr_mine"].iloc[0]
     assert shown == xk.compare({"": xk.models.fooled(task)}, task, [mine]).table["wr_mine"].iloc[0] != first

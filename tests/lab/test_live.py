@@ -126,7 +126,8 @@ def test_the_paste_test_follows_the_masks(small):
     for index in (0, 1):
         lab.add(xk.Feedback(task).add(index, wrong=small.train.shortcut[index]))
         lost.append(lab.table.loc["starting model", "recall_lost"])
-        assert lost[-1] == xk.metrics.paste_test(model, task, lab.feedback).lost
+        tested = xk.metrics.reliance(model, task, lab.feedback)
+        assert lost[-1] == tested.before - tested.after
     assert lost[0] != lost[1]
 
 

@@ -4,6 +4,7 @@ from sklearn import metrics as reference
 from torch import nn
 
 import xilkit as xk
+from xilkit.obtain.cues import marked_cue
 
 
 class Reader(nn.Module):
@@ -122,3 +123,13 @@ def test_one_click_fills_a_sticker_with_its_print_and_nothing_else():
     image[:, 40:50, 30:40] = image[:, 45:46, 92:93]
     region = xk.obtain.region_at(image, 45, 92)[0]
     assert region[distance < 30].all() and not region[distance > 33].any()
+
+
+def test_a_few_false_guesses_do_not_make_donors_of_a_class_that_lacks_the_cue():
+    task = xk.datasets.from_folder(xk.datasets.example_folder("shop"), size=128)
+    red, feedback = task.train.x[:, 0] - task.train.x[:, 1] > 0.5, xk.Feedback(task)
+    for index in red.flatten(1).any(dim=1).nonzero()[:12, 0].tolist():
+        middle = red[index].nonzero().float().mean(dim=0).long().tolist()
+        feedback.add(index, wrong=xk.obtain.patch_at(task.train.x[index], *middle))
+    cue = marked_cue(task, feedback)
+    assert "machine-made" in cue.source and {task.classes[label] for label in cue.donors.y} == {"coat"}

@@ -53,7 +53,7 @@ def test_one_click_repairs_the_model_and_nothing_is_lost(serve, mnist):
     assert box["height"] <= 630 and box["x"] + box["width"] <= 1366  # what JupyterLab leaves of 1366×768
 
     notebook.button("Copy as Python").click()
-    expect(lab.locator(".xk-aside")).to_contain_text("xk.revise.Transplant(vary=True)")
+    expect(lab.locator(".xk-aside")).to_contain_text("xk.revise.Transplant()")
     notebook.button("flip rate").focus()
     notebook.page.keyboard.press("Enter")
     expect(lab.locator(".xk-aside")).to_contain_text("How often the answer changes")

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from xilkit.metrics.columns import describe
 from xilkit.plots.figures import KEY, Plot, draw, label, picture_size, tidy
-from xilkit.plots.pictures import BAR, GREEN, PINK, VERMILION
+from xilkit.plots.pictures import BAR, BLUE, GREEN, PINK, VERMILION
 
 WHISKERS = {"ecolor": VERMILION, "capsize": 2.5, "elinewidth": 1.5}
 BEHAVIOUR = ("test_accuracy", "val_accuracy", "reliance")
@@ -84,7 +84,8 @@ def text_comparison(table: pd.DataFrame) -> Plot:
     )
     grid = figure.subplots(1, len(panels), squeeze=False, sharey=True)[0]
     for axes, (score, columns) in zip(grid, panels.items(), strict=True):
-        for number, (column, colour) in enumerate(zip(columns, cycle([BAR, GREEN, PINK]))):
+        colours = cycle([BAR] if score in BEHAVIOUR else [BLUE, GREEN, PINK])  # grey belongs to no explainer
+        for number, (column, colour) in enumerate(zip(columns, colours, strict=False)):
             places = np.arange(len(table)) + (number + 0.5) * 0.8 / len(columns) - 0.4
             look = {
                 "color": colour,
@@ -122,6 +123,6 @@ def _bars(axes: Axes, row: pd.Series, columns: Mapping[str, str], longest: float
             fontsize=8,
             fontweight="bold",
         )
-    axes.set(xlim=(0, longest * 1.2), ylim=(len(names) - 0.4, -0.6))
+    axes.set(xlim=(0, longest * 1.2), xticks=np.arange(0, longest + 1, 25), ylim=(len(names) - 0.4, -0.6))
     axes.tick_params(axis="x", labelbottom=last, labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)

@@ -19,6 +19,7 @@ from xilkit.task import UNLABELLED, Split, Task
 DONORS = 100  # at most
 ALIKE = 5  # images that stand in for each painted one, where no masks can be guessed
 MARKED = "what you marked"
+RARE = 0.2  # as a share of the class with the most guessed masks
 AGREEMENT = 0.5  # guessed masks must match painted ones with this IoU, or they would test something else
 
 
@@ -105,7 +106,10 @@ def marked_cue(task: Task, feedback: Feedback, avoid: Collection[int] = ()) -> C
     x, cue = as_images(task.train.x[rows]), Cue(MARKED, Split(task.train.x, y))
     if guesser.agreement >= AGREEMENT:
         cue = replace(cue, source=f"machine-made masks of {where}", masks_in=lambda split: guesser.guess(split.x)[0])
-        return _with_donors(cue, rows, guesser.guess(x)[0]) or painted
+        # A class in which it finds hardly any has only false ones, and pasting those would water the test down.
+        guessed, labels = guesser.guess(x)[0], y[rows]
+        found = labels.bincount(guessed.flatten(1).any(dim=1).float()) / labels.bincount().clamp(min=1)
+        return _with_donors(cue, rows, guessed & (found > RARE * found.max())[labels].view(-1, 1, 1, 1)) or painted
     # Each painted mask goes onto the few images that look most like its own under that mask.
     masks = _own_masks(painted.donors)
     distances = [((x - own) * mask).flatten(1).norm(dim=1) for own, mask in zip(painted.donors.x, masks, strict=True)]

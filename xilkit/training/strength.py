@@ -20,19 +20,15 @@ class Term:
         sure = certainty[certainty > 0].mean().item()  # or λ would rise to cancel a teacher's doubts
         self.balance = sure * (strategy.default_balance if strategy.balance is None else strategy.balance)
 
-    def weighted(self, penalty: Tensor) -> Tensor:
-        """λ P. It is clipped by a detached factor, since a constant in its place would have no gradient."""
-        term, clip = self.strength * penalty, self.strategy.clip
-        return term if clip is None else term * torch.where(term > clip, clip / term.detach(), 1)
-
 
 def rebalance(penalties: dict[Term, Tensor], cross_entropy: Tensor, weights: list[nn.Parameter]) -> None:
     """Bring each automatic λ up to date. That costs a backward pass for each term."""
     automatic = [term for term in penalties if term.is_automatic]
-    if automatic:
-        of_answers = gradient_norm(cross_entropy, weights)
-        for term in automatic:
-            term.strength.copy_(balanced(term.balance, term.norms, of_answers, gradient_norm(penalties[term], weights)))
+    if not automatic:
+        return
+    of_answers = gradient_norm(cross_entropy, weights)
+    for term in automatic:
+        term.strength.copy_(balanced(term.balance, term.norms, of_answers, gradient_norm(penalties[term], weights)))
 
 
 def gradient_norm(loss: Tensor, weights: list[nn.Parameter]) -> Tensor:

@@ -162,6 +162,7 @@ class Trainer:
             self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate) if self._graph else rate
             # Gradients change fastest at the start. And where few batches hold a mask, each of them has to teach.
             measure = run.steps < REBALANCE_EVERY or run.steps % REBALANCE_EVERY == 0 or self.batches.masks_are_rare
+            measure &= any(term.is_automatic for term in self.terms)
             with fitting_threads(run.model, self.data.x), torch.inference_mode(False), torch.enable_grad():
                 with seeded(self.data.seed, "step", run.steps, device=self.device), naming_missing_derivatives():
                     (self._graph or self.learn)(*batches[place], measure)
@@ -183,15 +184,15 @@ class Trainer:
             penalties = {term: p for term in self.terms if (p := step.mean_penalty(term.strategy)) is not None}
         cross_entropy = self.cross_entropy(step) if step.learns_labels else None  # ... and the right answers
         if measure and cross_entropy is not None:
-            rebalance(penalties, cross_entropy, self.weights)  # only an automatic λ changes
+            rebalance(penalties, cross_entropy, self.weights)  # for an automatic λ
         loss = torch.zeros((), device=self.device) if cross_entropy is None else cross_entropy
         for term, penalty in penalties.items():
-            loss = loss + term.weighted(penalty)  # + λ P
+            loss = loss + clipped(term.strength * penalty, term.strategy.clip)  # + λ P
 
         self.optimizer.zero_grad()
         loss.backward(inputs=[weight for weight in self.weights if weight not in step.frozen])
         self.optimizer.step()
-        self.watch.add(cross_entropy, penalties)
+        self._tally([cross_entropy, *map(penalties.get, self.terms)])
 
     def cross_entropy(self, step: Step) -> Tensor:
         """Over the batch as the strategies have changed it, and over any examples that they add."""
@@ -209,6 +210,12 @@ class Trainer:
         else:
             logits = self.model.cached(x) if x is step.x else self.model(x)
         return step.cross_entropy(torch.cat([logits, *map(self.model, xs[1:])]), torch.cat(ys), torch.cat(weights))
+
+    def _tally(self, losses: list[Tensor | None]) -> None:
+        for column, loss in enumerate(losses):
+            if loss is not None:
+                self.watch.totals[0, column] += loss.detach()
+                self.watch.totals[1, column] += 1
 
     def _check(self) -> None:
         run = self.run
@@ -246,6 +253,11 @@ class Trainer:
             self.watch.good_weights, self._graph = {}, None
             vars(self).pop("data", None)
         return run
+
+
+def clipped(term: Tensor, most: float | None) -> Tensor:
+    """By a detached factor, since a constant in its place would have no gradient."""
+    return term if most is None else term * torch.where(term > most, most / term.detach(), 1)
 
 
 def _checked(task: Task, feedback: Feedback | None, strategy: Strategy | None) -> Feedback:

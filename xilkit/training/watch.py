@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from xilkit.metrics.predictions import predictions, skill
 from xilkit.revise.strategy import Strategy
@@ -27,12 +26,6 @@ class Watch:
         # The cross-entropy and each penalty, summed since the last record, and how often each occurred.
         self.totals = torch.zeros(2, 1 + len(terms), device=run.device)
         self.keep_weights()
-
-    def add(self, cross_entropy: Tensor | None, penalties: dict[Term, Tensor]) -> None:
-        for column, value in enumerate([cross_entropy, *map(penalties.get, self.terms)]):
-            if value is not None:
-                self.totals[0, column] += value.detach()
-                self.totals[1, column] += 1
 
     def keep_weights(self) -> None:
         frozen = {name for name, weight in self.run.model.named_parameters() if not weight.requires_grad}
