@@ -125,13 +125,13 @@ lab
 # ```
 #
 # ## A trial grade
-# Name the kind. If you chose another strategy or strength in the Lab, copy it here as its row has it, such as
-# `"Invariance (colour)"`. Grading makes this same calculation. Another computer may round differently, so stay a point or two
+# Name the kind. The trial repeats your newest run in the Lab, just as grading will, and says whether it earns the repair point.
+# It does not tell you whether you have named the right kind. Another computer may round differently, so stay a point or two
 # clear of the threshold.
 
 # %%
 kind = ""  # one of case.kinds
-settings = {"strategy": "Transplant", "strength": None}
+settings = {"strategy": None}  # for an earlier run, put in its row's name, such as "1. RRR"
 print(case.trial(lab.feedback, kind, **settings) if kind else "Name the kind first.")
 
 # %% [markdown]
@@ -143,7 +143,7 @@ print(case.trial(lab.feedback, kind, **settings) if kind else "Name the kind fir
 notes = "My evidence: "
 if kind:
     file = case.hand_in(lab.feedback, kind, notes=notes, **settings)
-    print(f"Saved {kind!r}, {settings['strategy']} and {lab.feedback.describe()} for {case.student} in {file}.")
+    print(f"Saved {kind!r} and {lab.feedback.describe()} for {case.student} in {file}.")
     print("Nothing has been sent. Hand that file in; on Colab, download it from the Files pane at the left.")
 
 # %% [markdown]

@@ -139,12 +139,12 @@ def test_a_lesson_has_the_shape_of_a_lesson(script):
 
 
 def test_each_picture_is_of_a_strategy_or_an_explainer_and_draws():
-    from xilkit.course.illustrations import DIAGRAMS
+    from xilkit.course.illustrations import by_name
     from xilkit.revise.catalogue import built_in, published
 
     explainers = [each.name for name in xk.explain.__all__ if isinstance(each := getattr(xk.explain, name), Explainer)]
-    assert {each.name for each in published()} <= set(DIAGRAMS) <= {*(each.name for each in built_in()), *explainers}
-    assert all(xk.course.diagram(name)._repr_png_()[0].startswith(b"\x89PNG") for name in DIAGRAMS)
+    assert {each.name for each in published()} <= set(by_name()) <= {*(each.name for each in built_in()), *explainers}
+    assert all(xk.course.diagram(name)._repr_png_()[0].startswith(b"\x89PNG") for name in by_name())
 
 
 def test_a_lesson_shows_the_librarys_own_lines_without_the_docstring():

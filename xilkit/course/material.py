@@ -1,7 +1,11 @@
 """The files that are meant for students. They are picked by name, since learners also work in a checkout."""
 
+import importlib.util
 import re
+from functools import cache
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from xilkit._util.files import bundled
 
@@ -12,6 +16,21 @@ def lessons() -> list[Path]:
     )
     if not found:
         raise ValueError(f"There are no lessons in {bundled('notebooks')}. Install xilkit again.")
+    return found
+
+
+def scripts(part: str = "*") -> list[Path]:
+    """The lessons' "exercises" or "diagrams", which an author edits beside their text."""
+    return sorted(bundled("lessons").glob(f"[0-9][0-9]-{part}.py"))
+
+
+@cache
+def modules(part: str) -> list[ModuleType]:
+    found = []
+    for path in scripts(part):
+        spec: Any = importlib.util.spec_from_file_location(f"xilkit-lesson-{path.stem}", path)
+        found.append(importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(found[-1])
     return found
 
 

@@ -20,6 +20,7 @@ def own_wheel() -> tuple[str, bytes]:
     files = {f"xilkit/{path.relative_to(package).as_posix()}": path.read_bytes() for path in code}
     files |= {f"xilkit/_data/{path.name}": path.read_bytes() for path in bundled("data").glob("*.*")}
     files |= {f"xilkit/_notebooks/{path.name}": path.read_bytes() for path in material.lessons()}
+    files |= {f"xilkit/_lessons/{path.name}": path.read_bytes() for path in material.scripts()}
     files |= {f"xilkit/_{name}": content for name, content in material.pages().items()}
 
     info = f"xilkit-{installed.version}.dist-info"

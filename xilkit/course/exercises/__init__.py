@@ -1,11 +1,6 @@
-"""The exercises, a file for each lesson. These files hold the solutions, so try them in the notebooks first."""
+"""How an exercise is made and judged. The exercises themselves lie beside their lessons, as lessons/NN-exercises.py."""
 
-from importlib import import_module
-
+from xilkit.course import material
 from xilkit.course.exercises.base import Exercise
 
-EXERCISES: dict[str, Exercise] = {
-    exercise.id: exercise
-    for lesson in range(1, 12)
-    for exercise in import_module(f"{__name__}.lesson{lesson:02}").EXERCISES
-}
+EXERCISES: dict[str, Exercise] = {each.id: each for part in material.modules("exercises") for each in part.EXERCISES}
