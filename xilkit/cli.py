@@ -62,6 +62,7 @@ def _add_course(commands: Commands) -> None:
     grade.add_argument("--assignment", metavar="FILE.toml", help="your own; default: lesson 10's")
     grade.add_argument("--sheet", metavar="FILE.csv", help="a gradebook from Canvas or Moodle, to fill in a copy of")
     grade.add_argument("--column", metavar="NAME", help="the sheet's column for the points; a part of its name will do")
+    grade.add_argument("--out-of", type=float, metavar="N", help="that column's maximum, if the sheet does not say")
 
 
 def _add_experiments(commands: Commands) -> None:

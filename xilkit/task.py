@@ -88,6 +88,7 @@ class Task:
     folder:   where the pictures' files are, if they came from files
     identity: what `fingerprint` is made from, in place of the pixels
     teacher:  what the masks that come with the task are called
+    brightened: the factor on 16-bit images that use fewer bits. Fingerprints are of the values as they were given.
     """
 
     name: str
@@ -99,6 +100,7 @@ class Task:
     folder: Path | None = None
     identity: str | None = None
     teacher: str = "simulated"
+    brightened: float = 1
 
     def __post_init__(self) -> None:
         for part in PARTS:
@@ -142,7 +144,7 @@ class Task:
         else:
             for start in range(0, len(self.train), 256):
                 images = as_images(self.train.x[start : start + 256])
-                digest.update((images * 255).round().byte().numpy().tobytes())
+                digest.update((images / self.brightened * 255).round().byte().numpy().tobytes())
         return digest.hexdigest()[:16]
 
     def redraw(self, split: Split) -> Batch | None:

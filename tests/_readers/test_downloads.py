@@ -108,11 +108,11 @@ def test_both_files_of_the_embeddings_can_be_fetched_by_hand(monkeypatch):
     rows = [f"{word} number {number},{word}" for number in range(10) for word in ("joy", "fine", "bore")]
     Path("texts.csv").write_text("\n".join(["text,label", *rows]))
     task = xk.datasets.from_texts("texts.csv")
-    with pytest.warns(UserWarning, match="random embeddings") as warned:
+    with pytest.raises(ConnectionError, match="embeddings=None") as refusal:
         embeddings.word_embeddings(task, embeddings.MINILM, 0)
     save_file({"word_embeddings.weight": torch.tensor([[1.0, 0], [1, 0], [-1, 0]])}, "site/model.safetensors")
     Path("site/vocab.txt").write_text("joy\nfine\nbore")
-    follow_by_hand(warned[0].message, "site")
+    follow_by_hand(refusal.value, "site")
     table, number = embeddings.word_embeddings(task, embeddings.MINILM, 0), task.train.x.corpus.vocabulary
     assert table[number["joy"]].equal(table[number["fine"]])
 

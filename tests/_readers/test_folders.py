@@ -1,21 +1,23 @@
 import shutil
 import unicodedata
 import warnings
+import zlib
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from PIL import Image
 
 from xilkit._readers.folders import from_folder
 from xilkit._readers.photos import read_photo
-from xilkit._readers.splits import stratified
+from xilkit._readers.splits import divide
 
 
 def make(folder, *names, size=(12, 8)):
-    for shade, name in enumerate(names):
+    for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", size, (shade, 0, 0)).save(folder / name, "PNG")
+        Image.new("RGB", size, tuple(zlib.crc32(name.encode()).to_bytes(4)[:3])).save(folder / name, "PNG")
     return folder
 
 
@@ -26,11 +28,11 @@ def labels_of(task):
 
 def test_splits_are_stratified_mixed_and_steady():
     names, groups = [f"{row}.jpg" for row in range(202)], [0] * 100 + [1] * 100 + [2, 0]
-    before, after = (stratified(names[:n], groups[:n], 0.1, 0.2, 0) for n in (201, 202))
+    before, after = (divide(names[:n], groups[:n], 0.1, 0.2, 0) for n in (201, 202))
     assert [np.bincount([groups[row] for row in rows]).tolist() for rows in before] == [[70, 70, 1], [10, 10], [20, 20]]
     assert sum(len(set(old) - set(new)) for old, new in zip(before, after, strict=True)) <= 2
     assert {groups[row] for row in before[0][:10]} >= {0, 1}
-    assert stratified(names, groups, 0.1, 0.2, 1) != after
+    assert divide(names, groups, 0.1, 0.2, 1) != after
 
 
 def test_class_folders_inside_a_wrapper(tmp_path):
@@ -53,7 +55,7 @@ def test_given_splits_are_kept(tmp_path):
     task = from_folder(make(tmp_path, *train, "TEST/9/0.png"))
     assert (task.classes, task.test.names, len(task.val)) == (("9", "10"), ("TEST/9/0.png",), 2)
     assert from_folder(make(tmp_path, "valid/10/0.png")).val.y.tolist() == [1]
-    with pytest.raises(ValueError, match=r"no training picture: .'8'"):
+    with pytest.raises(ValueError, match=r"training set lacks: .'8'"):
         from_folder(make(tmp_path, "TEST/8/0.png"))
 
 
@@ -183,25 +185,44 @@ def test_the_pictures_of_a_group_stay_in_one_part(tmp_path):
         from_folder(make(tmp_path / "plain", "a/1.png", "b/2.png"), groups="patient")
 
 
-def test_a_column_of_groups_brings_advice_and_leaves_the_split_as_it_was(tmp_path):
-    with warnings.catch_warnings(action="error"):
-        plain = from_folder(lesions(tmp_path, "remark"))
-    trained = {row // 3 for row in numbers(plain.train) if row < 54}
-    shared = sum(row // 3 in trained for row in numbers(plain.val) | numbers(plain.test))
-    with pytest.warns(UserWarning, match=f"^{shared} of the 18 .* pass groups='lesion_id'"):
-        task = from_folder(lesions(tmp_path))
-    assert (task.train.names, task.test.names, task.fingerprint) == (
-        plain.train.names,
-        plain.test.names,
-        plain.fingerprint,
-    )
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("heading", ["lesion_id", "Patient No.", "subject", "participant_id"])
+def test_a_usual_column_of_groups_needs_no_option_and_can_be_set_aside(heading, tmp_path):
+    plain = from_folder(lesions(tmp_path, "remark"))
+    grouped = from_folder(lesions(tmp_path, heading))
+    assert grouped.fingerprint == from_folder(tmp_path, groups=heading).fingerprint != plain.fingerprint
+    assert from_folder(tmp_path, groups=False).fingerprint == plain.fingerprint
+    assert from_folder(tmp_path, pd.read_csv(tmp_path / "t.csv")).fingerprint == grouped.fingerprint
 
 
-def test_a_group_follows_its_given_part_and_may_not_have_two(tmp_path):
+def test_a_group_follows_its_given_part_and_leaves_the_test_set_if_it_has_two(tmp_path):
     lesions(tmp_path, split=lambda row: "test" if row in (0, 3) else "")
-    assert numbers(from_folder(tmp_path, groups="lesion_id").test) == set(range(6))
-    lesions(tmp_path, split=lambda row: "test" if row == 0 else "train")
-    with pytest.raises(ValueError, match=r"0\.png is in test and 1\.png in train"):
-        from_folder(tmp_path, groups="lesion_id")
-    with pytest.warns(UserWarning, match="The given split parts them"):
-        from_folder(tmp_path)
+    assert numbers(from_folder(tmp_path).test) == set(range(6))
+    lesions(tmp_path, split=lambda row: "test" if row in (0, 3, 4, 5) else "train")
+    with pytest.warns(UserWarning, match="1 of the 4 test examples .* share their lesion_id .* are left out"):
+        task = from_folder(tmp_path, validation=0)
+    assert numbers(task.test) == {3, 4, 5} and len(task.train) == 56
+
+
+@pytest.mark.parametrize(
+    "masks",
+    ["{kind}/images/{n}_mask.png", "{kind}/images/{n}_mask_1.png", "{kind}/masks/{n}.png", "masks/{kind}/{n}.png"],
+)
+def test_masks_among_the_pictures_are_no_pictures(masks, tmp_path):
+    every = [{"kind": kind, "n": n} for kind in "ab" for n in range(5)]
+    clean = from_folder(make(tmp_path, *("{kind}/images/{n}.png".format(**each) for each in every)))
+    make(tmp_path, *(masks.format(**each) for each in every))
+    assert labels_of(from_folder(tmp_path)) == labels_of(clean)
+
+
+def test_faces_with_masks_are_a_class(tmp_path):
+    make(tmp_path, *(f"{kind}/{n}.png" for kind in ("mask", "no_mask") for n in range(5)), "mask/someone_mask.png")
+    assert len(labels_of(from_folder(tmp_path))) == 11
+    assert len(labels_of(from_folder(make(tmp_path, "sample_images/a.png")))) == 12
+
+
+def test_one_unlabelled_row_at_the_end_is_no_class(tmp_path):
+    make(tmp_path, *(f"{row}.png" for row in range(11)))
+    (tmp_path / "t.csv").write_text("file,label\n" + "".join(f"{row},{row % 2}\n" for row in range(10)) + "10,NA\n")
+    with pytest.warns(UserWarning, match="1 of 11 pictures are left out"):
+        assert from_folder(tmp_path).classes == ("0", "1")

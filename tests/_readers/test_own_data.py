@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image, ImageOps
 from torch.utils.data import ConcatDataset, DataLoader, Subset, TensorDataset
@@ -67,13 +68,14 @@ def test_a_picture_with_more_bits_than_its_set_is_not_clipped(tmp_path):
     assert read_photo(tmp_path / "a.png", (1, 2), white=4095)[0, 0].tolist() == pytest.approx([0.2, 1])
 
 
-def test_twelve_bits_that_cannot_be_brightened_are_named(tmp_path):
-    scans, labels = np.linspace(0, 4095, 4 * 64).reshape(4, 8, 8).astype(np.uint16), [0, 1, 0, 1]
-    with pytest.warns(UserWarning, match="divided by 4095"):
-        from_arrays(scans, labels, scans, labels)
+def test_twelve_bits_are_brightened_and_keep_the_fingerprint_that_they_had_when_dark(tmp_path):
+    scans, labels = np.linspace(0, 4095, 8 * 64).reshape(8, 8, 8).astype(np.uint16)[::-1], [0, 1] * 2
+    task, dark = (from_arrays(x[:4], labels, x[4:], labels) for x in (scans, scans / 65535))
+    assert np.allclose(torch.cat([task.train.x, task.test.x])[:, 0], scans / 4095)
+    assert task.fingerprint == dark.fingerprint
     for images in (scans, map(Image.fromarray, scans)):
-        with pytest.warns(UserWarning, match="divided by 4095"):
-            from_dataset(list(zip(images, labels, strict=True)))
+        task = from_dataset(list(zip(images, labels * 2, strict=True)), validation=0, test_share=0)
+        assert task.train.x.max() == 1
 
     def chunk(kind, content):
         return len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4)
@@ -81,8 +83,11 @@ def test_twelve_bits_that_cannot_be_brightened_are_named(tmp_path):
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, 1, 16, 2, 0, 0, 0))  # one pixel, 16 bits for each colour
     pixel = chunk(b"IDAT", zlib.compress(b"\0" + struct.pack(">HHH", 4095, 2000, 0)))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + pixel + chunk(b"IEND", b""))
-    with pytest.warns(UserWarning, match=r"a\.png have 16 bits for each colour"):
-        load_photos([tmp_path / "a.png"], (1, 1))
+    for compression in (None, "zlib"):
+        pixel = np.array([[[4095, 2000, 0]]], np.uint16)
+        tifffile.imwrite(tmp_path / f"{compression}.tif", pixel, photometric="rgb", compression=compression)
+    for name in ("a.png", "None.tif", "zlib.tif"):
+        assert load_photos([tmp_path / name], (1, 1)).flatten().tolist() == pytest.approx([1, 0.49, 0], abs=0.01)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
@@ -204,10 +209,10 @@ def test_stored_labels_are_used_only_where_they_are_true():
 
 
 def test_a_test_set_is_matched_by_class_name():
-    test = Pets(4)
-    test.classes = ("dog", "cat")
+    test = Subset(Pets(40), range(36, 40))
+    test.dataset.classes = ("dog", "cat")
     assert from_dataset(Pets(), test).test.y.tolist() == [1, 0, 1, 0]
-    test.classes = ("dog", "fox")
+    test.dataset.classes = ("dog", "fox")
     with pytest.raises(ValueError, match=r"lacks: \['fox'\]"):
         from_dataset(Pets(), test)
 

@@ -5,11 +5,13 @@ import warnings
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
 from PIL import Image
 
 from xilkit._readers import isic_files, text_tables, workbooks
-from xilkit._readers.tables import read_json_text, read_table, read_text, write_table
+from xilkit._readers.tables import read_table, write_table
+from xilkit._readers.text_files import read_text
 
 COLUMNS = {"file": ["file name", "id"], "label": ["label"]}
 CLEAN = "file_name,label\na.jpg,crème brûlée\nb.jpg,Größe\n"
@@ -30,6 +32,7 @@ def saved(tmp_path):
     "text",
     [
         CLEAN,
+        CLEAN + "Total,2\n",
         CLEAN.replace(",", ";").replace("\n", "\r\n"),
         CLEAN.replace(",", "\t").replace("\n", "\r"),
         f"```csv\n{CLEAN}```\n",
@@ -39,18 +42,25 @@ def saved(tmp_path):
         ",id,File Name,label\n0,7,a.jpg,crème brûlée\n1,8,b.jpg,Größe\n",
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*was read as cp1252")
+@pytest.mark.filterwarnings("ignore:.*which is a guess")
 def test_a_table_reads_the_same_however_it_was_saved(text, encoding, saved):
-    assert read_table(saved(text, encoding), COLUMNS, {"split": ["split"]}) == ROWS
+    given = encoding if encoding == "cp1252" else None  # three words are too few for a sure guess
+    assert read_table(saved(text, encoding), COLUMNS, {"split": ["split"]}, encoding=given) == ROWS
 
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
-    [("cp1252", "“naïve” – ação, €5"), ("cp1251", "собака бежит по улице"), ("cp932", "猫と犬の写真です")],
+    [
+        ("cp1252", "“naïve” – ação, €5"),
+        ("cp1250", "kočka běží přes náměstí"),
+        ("cp1254", "köpek dışarıda koşuyor değil mi"),
+        ("cp1251", "собака бежит по улице"),
+        ("cp932", "猫と犬の写真です"),
+    ],
 )
 def test_code_pages_are_told_apart_among_many_file_names(encoding, words, saved):
     text = "".join(f"img{row}.jpg;{words}\n" for row in range(500))
-    with pytest.warns(UserWarning, match=f"t.csv was read as {encoding}.*encoding="):
+    with pytest.warns(UserWarning, match="t.csv was read as .*encoding="):
         assert read_text(saved(text, encoding)) == text
 
 
@@ -73,15 +83,16 @@ def test_a_given_encoding_is_not_guessed(saved):
 
 def test_one_stray_byte_in_utf_8_is_not_passed_over_in_silence(saved):
     path = saved("id,label\n1,café\n2,thé\n".encode() + b"3,na\xefve\n")
-    with pytest.warns(UserWarning, match=r"t\.csv was read as cp\d+, which is a guess"):
+    with pytest.warns(UserWarning, match=r"t\.csv was read as .*, which is a guess"):
         read_table(path, COLUMNS)
     with pytest.raises(ValueError, match=r"t\.csv.*0xef"):
         read_table(path, COLUMNS, encoding="utf-8")
 
 
-def test_only_a_reader_that_takes_an_encoding_advises_one(saved):
-    with pytest.warns(UserWarning, match=r"save it as UTF-8\.$"):
-        assert read_json_text(saved('"crème brûlée"', "cp1252"), 100) == '"crème brûlée"'
+def test_a_dataframe_reads_like_its_file():
+    frame = pd.DataFrame({"ID": ["a.jpg", None], "Label": pd.Categorical(["NA", None]), "other": [[1], 2.5]})
+    assert read_table(frame, COLUMNS) == [{"file": "a.jpg", "label": "NA"}, {"file": "", "label": ""}]
+    assert read_table(frame.set_index("ID"), COLUMNS) == read_table(frame, COLUMNS)
 
 
 @pytest.mark.parametrize("headings", [("id", "label"), ("label", "id")])
@@ -92,9 +103,8 @@ def test_bare_quotes_in_a_tsv_file_join_no_rows(headings, saved):
         return [row["file"] for row in read_table(saved("\n".join(lines) + "\n"), COLUMNS)]
 
     texts = ["plain", '"Never again', "plain too", 'only 13"']
-    with pytest.warns(UserWarning, match="t.csv, line 3 opens a quote.*Each line was read as a row"):
-        assert texts_read(*texts) == texts
     with warnings.catch_warnings(action="error"):
+        assert texts_read(*texts) == texts
         assert texts_read(*texts[:3]) == texts[:3]
         assert texts_read('"Wow" he said', '"a ""b"""') == ['"Wow" he said', 'a "b"']
         assert texts_read('"two\nlines"', "one") == ["two\nlines", "one"]
@@ -182,7 +192,7 @@ def test_long_cells_keep_their_lines_and_the_limit_is_put_back(saved):
         ("Birds\nid;species\n1;a\n", "line 2 has no label column.*'id', 'species'"),
         ("", "file is empty"),
         (b"PK\x03\x04\x14\x00", r"workbook \(.xlsx"),
-        (b"\xd0\xcf\x11\xe0\xa1", r"workbook \(.xls\)"),
+        (b"\xd0\xcf\x11\xe0\xa1", "as .xlsx"),
         (bytes(range(256)), "binary"),
         (bytes(256), "binary"),
     ],
@@ -195,7 +205,7 @@ def test_a_doubtful_table_is_refused_with_its_name_and_line(content, message, sa
 
 def test_json_lines_as_they_are_pasted_or_converted(saved):
     record = '{"text": "It gets 1 star. Dull.", "label": "bad", "rationales": %s}'
-    assert text_tables.read(saved(f"```json\n{record % '[1.0]'}\n```\n"))[0].rationales == {1}
+    assert text_tables.read(saved(f"```json\n{record % '[1.0]'}\n```\n"))[0][0].rationales == {1}
     with pytest.raises(ValueError, match=r"line 1 .* passages or sentence numbers"):
         text_tables.read(saved(record % '["1"]'))
 

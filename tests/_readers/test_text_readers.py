@@ -19,11 +19,16 @@ from downloads import follow_by_hand
 from hypothesis import given, strategies as st
 
 from xilkit._readers import eraser, text_tables, word_vectors, zaidan
+from xilkit._readers.labels import classes_of
 from xilkit._readers.sentences import Text, split_marked, split_sentences, without_tags
 from xilkit._util.words import words_of
 from xilkit.datasets import from_texts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was read as cp1252")
+
+
+def texts_in(*arguments, **options):
+    return text_tables.read(*arguments, **options)[0]
 
 
 def written(name, content):
@@ -346,20 +351,20 @@ def in_every_format(records):
 )
 def test_tables_in_every_format(rationales, marked):
     for path in in_every_format([{"id": 7, "review": PROSE, "class": "ok", "evidence": rationales, "split": "Dev"}]):
-        assert text_tables.read(path) == [Text("7", SENTENCES, "ok", marked, "val")]
+        assert texts_in(path) == [Text("7", SENTENCES, "ok", marked, "val")]
 
 
 def test_table_labels_tags_and_empty_texts():
     labels = [3, 3.0, " 3", "Good", "GOOD", "Good"]
     texts = [PROSE.replace("on.", "<r>on</r>."), "", *["Hi."] * 4]
     for path in in_every_format([{"a": text, "b": label} for text, label in zip(texts, labels, strict=True)]):
-        found = text_tables.read(path, ("a", "b"))
-        assert found[:2] == [Text("text_0", SENTENCES, "3", frozenset({1})), Text("text_1", (), "3")]
-        assert [text.label for text in found[2:]] == ["3", "Good", "Good", "Good"]
+        found = texts_in(path, ("a", "b"))
+        assert found[:2] == [Text("text_0", SENTENCES, "3", frozenset({1})), Text("text_1", (), "3.0")]
+        assert classes_of([text.label for text in found], path) == (("3", "Good"), [0, 0, 0, 1, 1, 1])
         with pytest.raises(ValueError, match="no text"):
-            text_tables.read(path)
+            texts_in(path)
         with pytest.raises(ValueError, match="why"):
-            text_tables.read(path, ("a", "b", "why"))
+            texts_in(path, ("a", "b", "why"))
 
 
 @pytest.mark.parametrize(
@@ -381,7 +386,7 @@ def test_bad_rows(change, cause):
     good = {"id": "a", "text": "Hi.", "label": "ok", "rationales": None, "split": None}
     for path, line in zip(in_every_format([good, good | {"id": "b"} | change]), (3, 3, 5, 3, 9), strict=True):
         with pytest.raises(ValueError, match=f"{path}, line {line} .*{cause}"):
-            text_tables.read(path)
+            texts_in(path)
 
 
 def test_from_texts_takes_a_workbook_or_an_encoding():
@@ -396,19 +401,14 @@ def test_from_texts_takes_a_workbook_or_an_encoding():
 
 def test_json_keys_that_differ_only_in_spelling():
     path = written("t.jsonl", '{"_id": {"$oid": "5f"}, "id": "a", "text": "Hi.", "label": "ok"}')
-    assert text_tables.read(path) == [Text("a", ("Hi.",), "ok")]
-
-
-def test_labels_as_people_type_them():
-    path = table([["text", "label"], *(["Hi.", label] for label in ("good.", "ｇｏｏｄ", "good", "-1", "1"))])
-    assert [text.label for text in text_tables.read(path)] == ["good", "good", "good", "-1", "1"]
+    assert texts_in(path) == [Text("a", ("Hi.",), "ok")]
 
 
 @pytest.mark.parametrize("line", ['{"text": "Hi', '{"text": "Hi", "label": 1', "[1]", "[" * 10_000])
 def test_damaged_json(line):
     good = '{"text": "Hi.", "label": 1}'
     with pytest.raises(ValueError, match=r"t\.jsonl, line 2 .*JSON"):
-        text_tables.read(written("t.jsonl", f"{good}\n{line}\n{good}\n"))
+        texts_in(written("t.jsonl", f"{good}\n{line}\n{good}\n"))
 
 
 VECTORS = {"Owl": [1, 2], "owl": [3, 4.5], "CAFÉ": [-5, 6], "Café": [7, 8], "10": [9, 0]}

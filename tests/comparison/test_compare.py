@@ -5,6 +5,7 @@ import sys
 
 import nbclient
 import nbformat
+import pandas as pd
 import pytest
 import torch
 from networks import shop_network
@@ -134,3 +135,9 @@ def test_an_unfinished_run_never_passes_for_a_finished_one(small, fooled):
     result = xk.compare({"plain": [whole, trainer.finish()], "stopped": trainer.finish()}, small, [])
     assert result.table["runs"].tolist() == [1, 1] and result.table["status"].tolist() == ["finished", "stopped"]
     assert "leaves out 1 of its runs" in result.note and result.verdict.kind == "unfinished"
+
+
+def test_lines_keep_the_names_of_their_rows_and_columns():
+    figure = xk.plots.lines(pd.DataFrame({"_base": [60, 70], "RRR": [80, 90]}, index=["few", "many"]))
+    assert [text.get_text() for text in figure.axes[0].get_xticklabels()] == ["few", "many"]
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["_base", "RRR"]

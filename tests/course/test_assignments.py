@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 import torch
 import torch.nn.functional as F
@@ -105,14 +106,16 @@ def test_masks_painted_blind_miss_the_mark_and_sloppy_ones_do_not(kind):
 
 @pytest.mark.slow
 def test_the_trial_is_the_grade_and_neither_a_frame_nor_a_guess_earns_the_repair(in_this_process, monkeypatch):
-    monkeypatch.setattr(grading, "dealt", lambda student, *_: next(case for case in cases if case.student == student))
+    monkeypatch.setattr(
+        grading, "mystery_of", lambda student, *_: next(case for case in cases if case.student == student)
+    )
     stripe, tint, none = cases = [student_with(kind) for kind in ("stripe", "tint", "none")]
     frame, nothing = xk.Feedback(stripe.task), xk.Feedback(tint.task)
     for index in range(12):
         frame.add(index, wrong=F.pad(torch.zeros(20, 20), (4, 4, 4, 4), value=1))
     blind = stripe.trial(frame, "stripe")
-    assert blind.after > 90 and blind.points == 1 and "of what you painted is on the mark" in repr(blind)
-    assert tint.trial(nothing, "tint").points == none.trial(xk.Feedback(none.task), "none").points == 1
+    assert blind.after > 90 and blind.repair == 0 and "of what you painted is on the mark" in repr(blind)
+    assert tint.trial(nothing, "tint").repair == none.trial(xk.Feedback(none.task), "none").repair == 0
 
     feedback, _ = careful(stripe)
     trial = stripe.trial(feedback, "square")
@@ -130,7 +133,7 @@ def test_the_trial_is_the_grade_and_neither_a_frame_nor_a_guess_earns_the_repair
 def test_version_1_keeps_its_rules_and_version_2_opens(in_this_process, monkeypatch):
     monkeypatch.setattr(mysteries, "FOOLING", 2)
     monkeypatch.setattr(xk.revise.Transplant, "training", {"small": {"steps": 2}})
-    case = next(case for n in count() if (case := xk.course.mystery(f"s{n}"))._kind == "none")
+    case = next(case for n in count() if (case := xk.course.mystery(f"s{n}", assignment=None))._kind == "none")
     path = case.hand_in(xk.Feedback(case.task), "none", folder="class")
     assert xk.course.grade("class").rows[0]["points"] == 1
     old = {
@@ -149,16 +152,30 @@ def test_version_1_keeps_its_rules_and_version_2_opens(in_this_process, monkeypa
     assert work.corrections and all(c.wrong.equal(case._truth.train.shortcut[i]) for i, c in work.corrections.items())
 
 
-def test_the_rules_are_the_assignments_and_a_trial_can_keep_the_diagnosis_secret(monkeypatch):
+def test_the_rules_are_the_assignments_and_a_trial_keeps_the_diagnosis_secret(monkeypatch):
     monkeypatch.setattr(mysteries, "FOOLING", 2)
-    case = xk.course.mystery("s1", assignment=written('trial = "repair"\n' + OWN))
+    case = xk.course.mystery("s1", assignment=written(OWN))
     assert all(part in case.rules for part in ("worth 2", "worth 3", "75%", "at most 8 images", "`anchor`"))
     trials = {repr(case.trial(careful(case)[0], kind, strategy="Refit")) for kind in case.kinds}
     assert len(trials) == 1 and "Diagnosis: not shown" in trials.pop()
 
 
-def filled(text, points, column="mystery", encoding="utf-8"):
-    said = Sheet(written(text, "sheet.csv", encoding), column, mysteries.plain_text).fill(points, 5, Path("out.csv"))
+def test_a_new_mystery_has_lesson_10s_rules_and_its_trial_takes_the_labs_run(monkeypatch):
+    monkeypatch.setattr(mysteries, "FOOLING", 2)
+    case = xk.course.mystery("s1", "spring")
+    assert case == xk.course.mystery("s1", "spring", assignment="lesson 10")
+    lab = xk.Lab(case)
+    lab.add(xk.Feedback(case.task).add(0, wrong=torch.ones(28, 28)))
+    for strategy in ("Refit", "CE"):
+        lab.train(strategy, steps=1)
+    handed_in = [case.hand_in(lab.feedback, "square", strategy=name).read_text() for name in (None, "1. Refit", "RRR")]
+    assert [json.loads(text)["strategy"] for text in handed_in] == ["CE", "Refit", "RRR"]
+    assert case.trial(lab.feedback, "square", strategy="1. Refit").after == round(case.accuracy(lab.runs["Refit"]), 1)
+
+
+def filled(text, points, column="mystery", encoding="utf-8", out_of=None, held=()):
+    sheet = Sheet(written(text, "sheet.csv", encoding), column, mysteries.plain_text, out_of)
+    said = sheet.fill(points, 5, Path("out.csv"), held)
     return Path("out.csv").read_bytes().decode(encoding), "\n".join(said)
 
 
@@ -170,20 +187,48 @@ def test_a_canvas_sheet_gets_its_column_and_keeps_all_else(encoding):
     assert Path("out.csv").read_bytes()[:3] == Path("sheet.csv").read_bytes()[:3]
     for part in ("by 'SIS User ID'", "Not in the sheet, so not filled in: s9", "s2 had 1.00", "left as they were: 1"):
         assert part in said
-    assert (
-        "points possible" not in said and "2.00 points possible" in filled(CANVAS.replace("5.00", "2.00"), {"s1": 1})[1]
-    )
+    assert "scaled" not in said
+
+
+def test_marks_are_scaled_to_the_columns_maximum():
+    text, said = filled(CANVAS.replace("5.00", "20.00"), {"s1": 4})
+    assert "A,9.50,16" in text and "scaled to the column's 20" in said
+    moodle = "ID number,Assignment: Mystery (Real)\n7,-\n"
+    assert filled(moodle, {"7": 2}, out_of=100)[0] == moodle.replace("7,-", "7,40")
+    with pytest.raises(ValueError, match="--out-of"):
+        filled(moodle, {"7": 2})
+
+
+def test_an_excused_student_another_courses_hand_in_and_a_total_are_left_alone():
+    sheet = "Id,Mystery (7),Mystery Current Score\na,EX,1\nb,,1\nc,,1\n"
+    text, said = filled(sheet, dict.fromkeys("abc", 2), held={"b"})
+    assert text == sheet.replace("c,,", "c,2,") and "a has EX" in said and "another course, so not filled in: b" in said
+    with pytest.raises(ValueError, match="no column 'current score' that takes marks"):
+        filled(sheet, {"a": 2}, column="current score")
+
+
+def test_an_id_is_found_without_its_zeros_and_named_in_another_column():
+    sheet = "Marks for Mystery\r\nId;Login;Mystery\r\n7123;ada;\r\n8;bo;\r\n9;cy@uni.example;\r\n"
+    text, said = filled(sheet, {"007123": 1, "8": 2, "cy": 3})
+    assert text == sheet.replace("ada;", "ada;1").replace("bo;", "bo;2")
+    assert "cy (but line 5, of 9, has cy@uni.example under 'Login')" in said
+
+
+def test_a_workbook_is_filled_in_as_csv():
+    pd.DataFrame({"Id": ["=a", "b"], "Mystery": None}).to_excel("sheet.xlsx", index=False)
+    Sheet("sheet.xlsx", "Mystery", mysteries.plain_text).fill({"b": 2}, 5, Path("out.csv"))
+    assert Path("out.csv").read_text(encoding="utf-8-sig").splitlines()[-1] == "b,2"
 
 
 def test_a_moodle_sheet_has_translated_headings_and_an_id_that_stands_twice_is_left():
     moodle = "Vorname;ID-Nummer;Aufgabe: Mystery (Punkte);Zuletzt\nA;7;-;1\nB;8;-;1\nC;8;-;1"
-    text, said = filled(moodle, {"7": 2, "8": 1})
+    text, said = filled(moodle, {"7": 2, "8": 1}, out_of=5)
     assert text == moodle.replace("7;-", "7;2") and "more than once, so not filled in: 8" in said
 
 
 def test_a_sheet_keeps_its_decimal_commas_and_a_shifted_row_is_refused():
     assert filled("Id;Quiz;Mystery\na;7,50;\n", {"a": 1.5})[0] == "Id;Quiz;Mystery\na;7,50;1,5\n"
-    with pytest.raises(ValueError, match="the row of 'a' has too many cells"):
+    with pytest.raises(ValueError, match="line 2 has more cells"):
         filled("Id,Section,Quiz,Mystery\na,Lab A, Tue,7,\n", {"a": 2})
 
 
@@ -194,7 +239,7 @@ def test_a_wrong_sheet_or_column_is_refused_before_any_replay(monkeypatch, capsy
     sheet = ["--sheet", written(CANVAS, "class/sheet.csv")]
     for options, message in [
         ([*sheet, "--column", "Mystery"], "has any of the students' ids, such as 'sample-9'"),
-        ([*sheet, "--column", "Quiz"], "no column 'Quiz'. Its first line has: 'Student', 'ID'"),
+        ([*sheet, "--column", "Quiz"], "no column 'Quiz' that takes marks. It has: 'Student', 'ID'"),
         ([*sheet, "--column", "y"], "several columns like 'y'"),
         (sheet, "Give both"),
     ]:

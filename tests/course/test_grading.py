@@ -96,7 +96,7 @@ def test_a_student_is_warned_of_the_slips_that_cost_a_point():
 
 def test_the_sample_of_version_1_still_opens_and_fits_its_mystery():
     work = hand_ins.read(SAMPLE.read_bytes())
-    case = xk.course.mystery(work.student, work.course)
+    case = xk.course.mystery(work.student, work.course, assignment=None)
     assert (work.kind, work.exercises, work.images) == (case._kind, {"01.1": "passed"}, case.task.fingerprint)
     assert all(c.wrong.equal(case._truth.train.shortcut[index]) for index, c in work.corrections.items())
     assert len(work.corrections) == 10
@@ -188,7 +188,7 @@ def test_the_students_run_and_the_replay_use_the_cpu_whatever_the_machine_says(f
     edited("work.json")
     (on_cpu,) = xk.course.grade("class").rows
     monkeypatch.setenv("XILKIT_DEVICE", "absent")  # so that anything which asks for the default device fails
-    case = xk.course.mystery(on_cpu["student"], hand_ins.read(SAMPLE.read_bytes()).course)
+    case = xk.course.mystery(on_cpu["student"], hand_ins.read(SAMPLE.read_bytes()).course, assignment=None)
     feedback = xk.Feedback(case.task).update(hand_ins.read(SAMPLE.read_bytes()).corrections)
     assert round(case.accuracy(case.repair(feedback)), 1) == on_cpu["accuracy_after"]
     assert xk.course.grade("class").rows == [on_cpu]
@@ -211,7 +211,7 @@ def test_a_hand_in_goes_to_a_worker_process_and_its_row_comes_back():
 @pytest.mark.slow
 def test_a_class_is_graded_and_each_bad_file_is_named(in_this_process, capsys, monkeypatch):
     # So that the models that grading trains also serve the checks at the end.
-    monkeypatch.setattr(grading, "dealt", cache(grading.dealt))
+    monkeypatch.setattr(grading, "mystery_of", cache(grading.mystery_of))
     good, lazy, tinted, greedy = (
         student_with(*each) for each in [("stripe",), ("square",), ("tint", "=1+"), ("texture",)]
     )
@@ -260,7 +260,7 @@ def test_a_class_is_graded_and_each_bad_file_is_named(in_this_process, capsys, m
     assert "Students: 5." in page and "2 with 1" in page and "self-reported" in page and "hand-in.json" not in page
     assert len(Path("class/grades/problems.txt").read_text(encoding="utf-8").splitlines()) == 6
     for case in (lazy, tinted, greedy):  # the gradebook has shown it for the stripe
-        assert_fooled_and_painted_away_if_it_can_be(grading.dealt(case.student, case.course, None))
+        assert_fooled_and_painted_away_if_it_can_be(grading.mystery_of(case.student, case.course, None))
 
 
 def test_an_interrupt_leaves_no_half_trained_mystery(few_steps, monkeypatch):

@@ -266,7 +266,7 @@ def test_nothing_installs_xilkit_by_its_bare_name():
 def test_grade_passes_its_options_on(monkeypatch, capsys):
     monkeypatch.setitem(vars(xilkit.course), "grade", lambda folder, **options: (folder, options))
     assert main(["grade", "in"]) == main(["grade", "in", "--course", "ai", "--output", "out", "--workers", "2"]) == 0
-    others = "'assignment': None, 'sheet': None, 'column': None"
+    others = "'assignment': None, 'sheet': None, 'column': None, 'out_of': None"
     assert capsys.readouterr().out.splitlines() == [
         f"('in', {{'course': '', 'output': None, 'workers': None, {others}}})",
         f"('in', {{'course': 'ai', 'output': 'out', 'workers': 2, {others}}})",

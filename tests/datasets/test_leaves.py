@@ -1,13 +1,8 @@
-"""The publisher is a local server here, with a few made-up leaves in its layout."""
+"""The publisher is a local git repository here, with a few made-up leaves in its layout."""
 
-import hashlib
-import json
 import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+import subprocess
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pytest
@@ -38,69 +33,37 @@ def write_leaves(root):
     return root
 
 
-class Publisher(SimpleHTTPRequestHandler):
-    def do_GET(self):
-        address = urlsplit(self.path)
-        self.server.asked.append(unquote(address.path))
-        if address.query != f"ref={plant_village.COMMIT}":
-            return super().do_GET()
-        listed = [
-            {"path": path.relative_to("site").as_posix(), "sha": self.server.sums[path], "type": "file"}
-            for path in sorted(Path("site", address.path[1:]).iterdir())
-        ]
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(listed + self.server.extra).encode())
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def publisher(monkeypatch):
-    files = {path: path.read_bytes() for path in write_leaves(Path("site")).rglob("*") if path.is_file()}
+    def git(*words):
+        author = ["-c", "user.name=a", "-c", "user.email=a@b"]
+        return subprocess.check_output(["git", *author, *words], cwd="site", text=True)
+
+    (write_leaves(Path("site")) / "raw/color/Peach___healthy").mkdir()
+    Path("site/raw/color/Peach___healthy/1.JPG").write_text("not wanted")
+    for command in ("init", "config uploadpack.allowFilter true", "add .", "commit -m leaves"):
+        git(*command.split())
     monkeypatch.delenv("XILKIT_DATA", raising=False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Publisher, directory="site")) as server:
-        server.asked, server.extra = [], []
-        server.sums = {
-            path: hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest() for path, data in files.items()
-        }
-        for name in ("LISTINGS", "FILES"):
-            monkeypatch.setattr(plant_village, name, f"http://127.0.0.1:{server.server_port}")
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
+    monkeypatch.setattr(plant_village, "REPOSITORY", Path("site").absolute().as_uri())
+    monkeypatch.setattr(plant_village, "COMMIT", git("rev-parse", "HEAD").strip())
 
 
-def test_the_download_takes_only_these_files_once_and_equals_the_folder(publisher, capsys):
+def test_the_download_takes_only_these_folders_once_and_equals_the_folder(publisher):
     task = xk.datasets.apple_leaves(size=16)
-    assert len(publisher.asked) == 5 + 42 and "Apple leaves" in capsys.readouterr().err
-    assert xk.datasets.apple_leaves(size=16).fingerprint == task.fingerprint and len(publisher.asked) == 47
+    assert not (task.folder / "raw/color/Peach___healthy").exists()
     assert xk.datasets.apple_leaves("site", size=16).train.x.equal(task.train.x)
     assert task.train.object[:, 0, 8, 8].all() and task.train.shortcut[:, 0, 0, 0].all()
+    shutil.rmtree("site")
+    assert xk.datasets.apple_leaves(size=16).fingerprint == task.fingerprint
 
 
-def test_a_download_that_broke_off_goes_on_where_it_stopped(publisher):
-    last = sorted(Path("site/raw/segmented").rglob("*.jpg"))[-1]
-    whole = last.read_bytes()
-    last.write_bytes(whole[:-9])
-    with pytest.raises(ConnectionError, match=r"(?s)checksum of .* is wrong.*goes on.*sparse-checkout"):
+def test_a_download_that_fails_leaves_nothing_that_passes_for_the_leaves(publisher):
+    Path("site").rename("away")
+    with pytest.raises(ConnectionError, match=r"(?s)Could not fetch.*sparse-checkout"):
         xk.datasets.apple_leaves()
-    with pytest.raises(FileNotFoundError, match="lacks some of its files"):
-        xk.datasets.apple_leaves("cache/PlantVillage-Dataset")
-    last.write_bytes(whole)
-    publisher.asked.clear()
-    task = xk.datasets.apple_leaves()
-    assert publisher.asked == [f"/{last.relative_to('site').as_posix()}"]
-    assert len(task.train) + len(task.val) + len(task.test) == 20
-
-
-def test_a_listing_cannot_name_a_file_outside_the_folder(publisher):
-    publisher.extra = [{"path": "raw/color/x/../../../../escaped", "sha": "0"}]
-    with pytest.raises(ConnectionError, match="Could not download"):
-        xk.datasets.apple_leaves()
-    assert not list(Path().rglob("escaped"))
+    assert not Path("cache/PlantVillage-Dataset").exists()
+    Path("away").rename("site")
+    assert len(xk.datasets.apple_leaves().train) == 12
 
 
 def test_a_folder_may_be_githubs_zip_and_its_faults_are_named():

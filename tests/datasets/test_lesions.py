@@ -21,6 +21,7 @@ def pictures(folder, ending=""):
     for name, sticker in zip(IDS, STICKER, strict=True):
         picture = Image.new("RGB", (200, 150), (205, 160, 140))
         ImageDraw.Draw(picture).ellipse((70, 55, 110, 95), fill=(90, 50, 30))
+        ImageDraw.Draw(picture).point((80 + IDS.index(name) % 6 * 3, 65 + IDS.index(name) // 6 * 3), "black")
         if sticker:
             ImageDraw.Draw(picture).ellipse((150, 30, 250, 130), fill=(20, 130, 210))
         picture.save(f"{folder}/{name}{ending}.jpg")
@@ -136,8 +137,11 @@ def test_the_encoding_of_the_metadata_can_be_given():
     assert [row[1] for row in known(xk.datasets.isic("set", encoding="cp1250"))] == MALIGNANT
 
 
-def test_a_word_for_nothing_that_ties_lesions_together_is_named():
+def test_a_word_for_nothing_ties_no_lesions_together_and_a_patient_does():
     pictures("set")
     table("set/truth.csv", "image,label,lesion_id", "benign,NA", "malignant,")
-    with pytest.warns(UserWarning, match="20 pictures .* 'NA', and count as one lesion"):
-        xk.datasets.isic("set")
+    assert len(xk.datasets.isic("set").test) == 6
+    Path("set/about.csv").write_text("image,patient_id\n" + "".join(f"{n},P{i // 2}\n" for i, n in enumerate(IDS)))
+    task = xk.datasets.isic("set")
+    train, test = ({IDS.index(Path(name).stem) // 2 for name in split.names} for split in (task.train, task.test))
+    assert train and test and not train & test

@@ -7,8 +7,10 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import zipfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -117,8 +119,7 @@ SPOILED = {
     "cut short": (with_bytes(lambda content: content[:-30]), "damaged"),
     "cut at a page": (with_bytes(lambda content: content[:-8192]), "damaged"),
     "other bytes": (with_bytes(lambda content: b"not a database. " * 256), "damaged"),
-    "flipped": (with_bytes(lambda content: content[:100_000] + b"flipped" + content[100_007:]), "damaged"),
-    "edited": (with_sql("UPDATE items SET about = replace(about, '1.0', '0.5')"), "checksum"),
+    "edited": (with_sql("UPDATE items SET checksum = 7"), "checksum"),
     "newer": (with_sql("UPDATE lab SET header = replace(header, '\"version\": 3', '\"version\": 9')"), "newer xilkit"),
     "a trigger": (with_sql("CREATE TRIGGER t AFTER INSERT ON lab BEGIN DELETE FROM items; END"), "other tables"),
     "old, pickled": (as_version_1("masks.npy", pickled), "not an array of numbers"),
@@ -144,6 +145,42 @@ def test_a_file_that_cannot_be_read_is_named_and_never_overwritten(case, mnist):
     assert path.read_bytes() == content and masks(xk.Lab(mnist, file=path)) == {0: [[0], False]}
     with pytest.raises(ValueError, match=r"work\.xilkit"):
         lab.load(path)
+
+
+def test_damage_to_the_weights_hides_no_mask(mnist):
+    painted(mnist, "good.xilkit")
+    path, first, both = Path(shutil.copy("good.xilkit", "work.xilkit")), [[0, 1, 28], False], {0: [[0], False]}
+    with_bytes(lambda content: content[:100_000] + b"flipped" + content[100_007:])(path)
+    content, lab = path.read_bytes(), xk.Lab(mnist, file=path)
+    assert masks(lab) == {3: first} and "checksum" in lab._status["notice"] and "work-2" in lab._status["notice"]
+    send(lab, "paint", "a", 0, "wrong", [0])
+    assert path.read_bytes() == content and masks(xk.Lab(mnist, file=path)) == both | {3: first}
+    other = xk.Lab(mnist, file="other.xilkit")
+    other.load(path)
+    assert masks(other) == {3: first} and "damaged" in other._status["notice"]
+
+
+def test_a_file_that_is_busy_as_the_lab_opens_gets_all_the_work(task, monkeypatch):
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, timeout=0))
+    painted(task, "first.xilkit").save("work.xilkit")
+    with closing(sqlite3.connect("work.xilkit", isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        lab = xk.Lab(task, file="work.xilkit")
+    send(lab, "paint", "a", 0, "wrong", [0])
+    assert set(lab.feedback) == set(xk.Lab(task, file="work.xilkit").feedback) == {0, 3}
+    assert not Path("work-2.xilkit").exists()
+
+
+def test_work_in_a_second_file_is_pointed_out(task):
+    painted(task).save("work-2.xilkit")
+    assert "also work-2.xilkit" in xk.Lab(task, file="work.xilkit")._status["notice"]
+
+
+def test_a_copy_needs_no_room_for_temporary_files(task, monkeypatch):
+    lab = painted(task)
+    monkeypatch.setattr(tempfile, "tempdir", "no such folder")
+    lab.save("copy.xilkit")
+    assert masks(xk.Lab(task, file="copy.xilkit")) == masks(lab)
 
 
 def test_a_row_that_is_named_by_a_number_opens(mnist):

@@ -20,7 +20,7 @@ COS, SIN = math.cos(math.pi / 6), math.sin(math.pi / 6)
 ALONG, ACROSS = (COLUMNS - 32) * COS + (ROWS - 24) * SIN, (ROWS - 24) * COS - (COLUMNS - 32) * SIN
 TURNED = (abs(ALONG) < 20) & (abs(ACROSS) < 4)
 CORNERS = [[32 + x * COS - y * SIN, 24 + x * SIN + y * COS] for x, y in [(-20, -4), (20, -4), (20, 4), (-20, 4)]]
-BNDBOX = "<bndbox><xmin>12</xmin><ymin>20</ymin><xmax>52</xmax><ymax>28</ymax></bndbox>"
+BNDBOX = "<bndbox><xmin>13</xmin><ymin>21</ymin><xmax>52</xmax><ymax>28</ymax></bndbox>"  # from 1, with both ends
 CVAT_BOX = '<box label="tag" xtl="12.00" ytl="20.00" xbr="52.00" ybr="28.00"'
 RECTANGLE = {"shape_type": "rectangle", "points": [[12, 20], [51, 27]]}
 
@@ -88,6 +88,7 @@ def saved(content):
     [
         voc(),
         voc(sides=(0, 0)),
+        voc(tags(bndbox=tags(xmin=12.0, ymin=20.0, xmax=52.0, ymax=28.0))),
         voc(BNDBOX + tags(part=tags(name="hand", bndbox=tags(xmin=0, ymin=0, xmax=5, ymax=5)))),
         voc(tags(polygon="".join(tags(pt=tags(x=x, y=y)) for x, y in [(12, 20), (52, 20), (52, 28), (12, 28)]))),
         cvat(f'{CVAT_BOX}/><tag label="blurred"/>'),

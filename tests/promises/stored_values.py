@@ -36,7 +36,7 @@ def own_tasks(folder):
     return {
         "texts": xk.datasets.from_texts(folder / "texts.csv"),
         "folder": xk.datasets.from_folder(folder / "pictures"),
-        "arrays": xk.datasets.from_arrays(digits.x, digits.y, digits.x, digits.y, validation=0.2),
+        "arrays": xk.datasets.from_arrays(digits.x, digits.y, 1 - digits.x, digits.y, validation=0.2),
     }
 
 
@@ -64,7 +64,7 @@ def random_streams(task):
 def mysteries():
     values = {}
     for number in range(14):
-        mystery = xk.course.mystery(f"s{number}", "XIL" if number % 2 else "")
+        mystery = xk.course.mystery(f"s{number}", "XIL" if number % 2 else "", assignment=None)
         values[f"mystery of s{number}"] = f"{mystery._kind} {mystery.task.fingerprint}"
     return values
 

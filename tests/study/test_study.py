@@ -224,7 +224,7 @@ def test_bad_files_are_named_and_the_rest_are_tallied(folder, tmp_path, packed):
         "endless.json": (re.sub(r'"time": [\d.]+', '"time": Infinity', good), ".time' should be a finite number"),
         "nobody.json": (good.replace('"judge":', '"jury":'), "'judge' is missing"),
         "notebook.ipynb": ('{"cells": []}', "not a vote file"),
-        "essay.pdf": ("%PDF-1.4", "a PDF file"),
+        "essay.pdf": ("%PDF-1.4", "not text"),
         "broken.zip": ("PK", "not a zip"),
     }
     votes = tmp_path / "in"

@@ -1,6 +1,3 @@
-"""XILKIT_JUPYTER_PYTHON names another environment to serve from, such as the one with Colab's versions."""
-
-import os
 import sys
 
 import pytest
@@ -20,8 +17,7 @@ def serve(tmp_path, browser):
     servers, notebooks = [], []
 
     class Serve:
-        def start(self, python=None, command=None):
-            python = python or os.environ.get("XILKIT_JUPYTER_PYTHON", sys.executable)
+        def start(self, python=sys.executable, command=None):
             servers.append(Jupyter(str(python), tmp_path, command))
             return servers[-1]
 

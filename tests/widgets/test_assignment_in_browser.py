@@ -40,7 +40,7 @@ def test_the_guides_assignment_is_solved_in_the_browser_and_graded_into_the_shee
     notebook.wait_until_done()
     notebook.screenshot("assignment")
     trial = notebook.run(1)
-    expect(trial).to_contain_text("5 of 5 points")
+    expect(trial).to_contain_text("3 of 5 points, without the diagnosis")
     expect(trial).to_contain_text(f"to {accuracy:.1f}%")
 
     Path("submissions").mkdir()

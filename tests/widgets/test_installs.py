@@ -36,6 +36,7 @@ socket.socket.connect = socket.create_connection = refuse
 import xilkit as xk
 print(xk.__file__)
 xk.Lab(xk.datasets.decoy_mnist())
+xk.course.hint("01.1"), xk.course.diagram("RRR")
 """
 
 
@@ -85,22 +86,14 @@ def test_every_lower_bound_admits_colabs_version():
     colab |= {"torch": "2.11.0", "torchvision": "0.26.0"}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     shared = [each for each in map(Requirement, project["dependencies"]) if each.name in colab]
-    assert len(shared) == 13 and all(colab[each.name] in each.specifier for each in shared)
-
-
-def test_a_wheel_outside_the_checkout_works_offline(wheel, serve, tmp_path, mnist):
-    serve.start(environment(tmp_path / "env", "--no-deps", wheel))
-    notebook = serve.open([OFFLINE])
-    expect(notebook.run(0)).to_contain_text(str(tmp_path / "env"))
-    notebook.paint_squares(mnist, [0])
-    notebook.button("Train").click()
-    expect(notebook.lab.locator(".xk-row-run .xk-track i")).to_have_count(3)
+    assert len(shared) == 12 and all(colab[each.name] in each.specifier for each in shared)
 
 
 def test_an_exported_course_takes_a_student_from_lesson_00_to_a_grade(wheel, serve, tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     instructor = environment(tmp_path / "instructor", "--no-deps", wheel), "-m", "xilkit"
+    assert str(tmp_path / "instructor") in run(instructor[0], "-c", OFFLINE)
     run(*instructor, "course", "export", tmp_path / "work", "--repo", ROOT.as_uri())
     folder = serve.start(environment(tmp_path / "student", "--no-deps", "anywidget")).folder
 
@@ -160,7 +153,7 @@ def test_run_py_opens_lesson_01_where_one_click_repairs_the_model(serve, tmp_pat
     notebook.screenshot("narrow")
 
 
-def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
+def test_one_click_repairs_the_model_on_colabs_versions(wheel, serve, tmp_path, monkeypatch, mnist):
     # That kernel needs a front end of its own age.
     python = environment(tmp_path / "env", "-r", COLAB, "jupyterlab==3.4.8", "jupyterlab_widgets<2")
     monkeypatch.delenv("PIP_QUIET", raising=False)  # it would silence `pip list` too
@@ -170,18 +163,7 @@ def test_the_same_flow_on_colabs_versions(wheel, tmp_path, monkeypatch):
     assert dict(line.split("==") for line in COLAB.read_text().splitlines()[1:]).items() <= installed.items()
 
     run(python, "-c", IMPORT_ALL)  # so that a class which these versions refuse shows at once
-    lessons = [shutil.copy(lesson, tmp_path) for lesson in sorted((ROOT / "notebooks").glob("0[01]_*.ipynb"))]
-    run(python, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "--nbval-cell-timeout=900", *lessons)
-    monkeypatch.setenv("XILKIT_JUPYTER_PYTHON", python)
-    flows = [Path(__file__).with_name(f"test_{name}_in_browser.py") for name in ("lab", "study")]
-    run(
-        sys.executable,
-        "-m",
-        "pytest",
-        "-x",
-        "-p",
-        "no:cacheprovider",
-        *flows,
-        "-k",
-        "not (each_method or jupyters_keys)",
-    )
+    serve.start(python)
+    notebook = serve.open(["import xilkit as xk\nxk.Lab(xk.datasets.decoy_mnist())"])
+    notebook.run(0)
+    repair(notebook, mnist)

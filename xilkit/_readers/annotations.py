@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from xilkit._readers.outlines import checked_size, embedded_picture, paint_coco, paint_labelme, plain_number
-from xilkit._readers.tables import read_json_text
+from xilkit._readers.text_files import read_text
 from xilkit._util.stored import Unreadable
 
 MAX_BYTES = 100_000_000
@@ -55,7 +55,7 @@ class Drawing:
 
 def read_drawings(path: Path) -> list[Drawing] | None:
     """The contents of a LabelMe or COCO file, or None for any other JSON."""
-    text = read_json_text(path, MAX_BYTES).rstrip()
+    text = read_text(path, MAX_BYTES).rstrip()
     # Parsing a large file takes seconds, so what plainly cannot work is refused first.
     if not text.endswith(("}", "]")):
         raise Unreadable(f"{path} is not a whole JSON file (it does not end in a bracket). Export it again.")

@@ -1,9 +1,7 @@
 """A task from arrays, in whichever of the usual forms they come."""
 
 import hashlib
-import re
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -11,12 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from xilkit._readers.labels import check_trained, classes_of
 from xilkit._readers.photos import spread, white_above
+from xilkit._readers.splits import without_leaks
 from xilkit._util import lazy_images
 from xilkit._util.arrays import as_numpy
 from xilkit._util.checks import number, one_of
 from xilkit._util.lazy_images import LazyImages
 from xilkit._util.randomness import generator
+from xilkit.documents import Inputs
 from xilkit.task import Split, Task
 
 CHANNELS = (1, 3, 4)
@@ -50,10 +51,7 @@ def white_of(arrays: Sequence[np.ndarray], what: str) -> float:
     if not (np.isfinite(low) and np.isfinite(high)):
         raise ValueError(f"{what} holds NaN or infinite values.")
     if arrays[0].dtype in (np.uint8, np.uint16) and high > 1:
-        if high <= 255:
-            return 255
-        warn_of_unused_bits(high, what)
-        return 65535
+        return white_above(high)
     for white, darkest_peak in ((1, 0), (255, 32)):
         if -OVERSHOOT * white <= low and darkest_peak <= high <= (1 + OVERSHOOT) * white:
             return white
@@ -63,15 +61,9 @@ def white_of(arrays: Sequence[np.ndarray], what: str) -> float:
     )
 
 
-def warn_of_unused_bits(peak: float, what: str) -> None:
-    """Such images are not brightened: their pixels are the fingerprint by which Lab files know them."""
-    white = white_above(peak)
-    if white < 65535:
-        warnings.warn(
-            f"{what} has 16-bit images that reach only {peak:g} of 65535, so they come out nearly black. "
-            f"If they have {white.bit_length()} bits, give them as floats, divided by {white}.",
-            stacklevel=2,
-        )
+def brightening(white: float) -> float:
+    """See `Task.brightened`."""
+    return 65535 / white if white > 255 else 1
 
 
 def scaled(array: np.ndarray, white: float, what: str) -> Tensor:
@@ -84,27 +76,34 @@ def scaled(array: np.ndarray, white: float, what: str) -> Tensor:
     return torch.from_numpy(values.clip(0, 1, out=values))
 
 
-def _pixels(x: Any, layout: str | None, what: str) -> Tensor:
-    """float32 (N, C, H, W) in [0, 1]. A large array that is mapped from a file stays there."""
-    array = channels_first(x, layout, what)
-    if not isinstance(x, np.memmap) or 4 * array.size <= lazy_images.IN_MEMORY:
-        return scaled(array, white_of([array], what), what)
-    white = white_of([array[row] for row in spread(len(array))], what)
-    return cast(Tensor, LazyImages(partial(_read_row, array, white, what), torch.arange(len(array)), array.shape[1:]))
+def _pixels(x: Any, array: np.ndarray, white: float, what: str) -> Tensor:
+    """float32 (N, C, H, W) in [0, 1]"""
+    if _stays_on_disk(x):
+        return cast(Tensor, LazyImages(partial(_read_row, array, white, what), torch.arange(len(x)), array.shape[1:]))
+    return scaled(array, white, what)
+
+
+def _stays_on_disk(x: Any) -> bool:
+    return isinstance(x, np.memmap) and 4 * x.size > lazy_images.IN_MEMORY
 
 
 def _read_row(array: np.ndarray, white: float, what: str, row: int) -> Tensor:
     return scaled(array[row], white, f"Image {row} of {what}")
 
 
-def sampled_identity(split: Split) -> str | None:
+def sampled_identity(split: Split, brightened: float) -> str | None:
     """Stands for the pixels of a lazy split, which would take too long to read: a few images, and all labels."""
     if not isinstance(split.x, LazyImages):
         return None
     digest = hashlib.sha256(split.y.numpy().tobytes())
     for row in spread(len(split), 32):
-        digest.update((split.x[row] * 255).round().byte().numpy().tobytes())
+        digest.update((split.x[row] / brightened * 255).round().byte().numpy().tobytes())
     return digest.hexdigest()
+
+
+def contents_of(x: Inputs) -> list[int | None]:
+    """A key for each image, which its copies share. Images that stay on disk would take too long, and get none."""
+    return [hash(image.tobytes()) for image in x.numpy()] if isinstance(x, Tensor) else [None] * len(x)
 
 
 def as_labels(y: Any, count: int, what: str) -> list[Any]:
@@ -121,38 +120,7 @@ def as_labels(y: Any, count: int, what: str) -> list[Any]:
             raise ValueError(f"{what} has no label in row {row}.")
         if isinstance(label, float) and not label.is_integer():
             raise ValueError(f"{what} has {label} in row {row}, which is not a class.")
-    return [plain_label(label) for label in labels]
-
-
-def plain_label(label: str | bytes | float) -> int | str:
-    """3, 3.0, "3" and " 3" are one class."""
-    if isinstance(label, int | float):
-        return int(label)
-    text = (label.decode() if isinstance(label, bytes) else label).strip()
-    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+0?\d", text) and float(text).is_integer():  # as np.savetxt writes 3
-        return int(float(text))
-    whole = re.fullmatch(r"(-?\d+)(?:[.,]0{1,2})?", text)  # 3.000 could be three thousand
-    return int(whole[1]) if whole else text
-
-
-def in_order(labels: Iterable[int | str]) -> list[int | str]:
-    """The different labels: numbers by value, then words."""
-    return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
-
-
-def numbered(
-    labels: list[Any], test_labels: list[Any], names: dict[Any, str]
-) -> tuple[tuple[str, ...], Tensor, Tensor]:
-    """The classes' names, and the class numbers of both sets. A label that is not in `names` is its own name."""
-    number_of = {label: index for index, label in enumerate(in_order(labels))}
-    classes = tuple(names.get(label, str(label)) for label in number_of)
-    if len(classes) < 2:
-        raise ValueError(f"The training set has only the class {classes[0]!r}; a task needs at least two.")
-    unseen = sorted(str(label) for label in set(test_labels) if label not in number_of)
-    if unseen:
-        raise ValueError(f"The test set has classes that the training set lacks: {unseen[:10]}.")
-    y = torch.tensor([number_of[label] for label in labels])
-    return classes, y, torch.tensor([number_of[label] for label in test_labels])
+    return labels
 
 
 def from_arrays(
@@ -173,15 +141,27 @@ def from_arrays(
     images to hold out; with none held out, image i of `x_train` is image i of `task.train`.
     An np.memmap that would take over 1 GB as float32 stays on disk, and is read as it is needed.
     """
-    train, test = _pixels(x_train, layout, "x_train"), _pixels(x_test, layout, "x_test")
+    train, test = channels_first(x_train, layout, "x_train"), channels_first(x_test, layout, "x_test")
     if train.shape[1:] != test.shape[1:]:
         raise ValueError(f"Training images are {tuple(train.shape[1:])}, test images {tuple(test.shape[1:])}.")
+    white, test_white = (
+        white_of([array[row] for row in spread(len(array))] if _stays_on_disk(x) else [array], what)
+        for x, array, what in ((x_train, train, "x_train"), (x_test, test, "x_test"))
+    )
+    if train.dtype == test.dtype == np.uint16 and white > 1:  # one scale, or a dark test set would be brightened
+        test_white = max(white, test_white)
+    labels = as_labels(y_train, len(train), "y_train") + as_labels(y_test, len(test), "y_test")
+    classes, y = classes_of(labels, "y_train with y_test", typed=False)
+    check_trained(classes, y[: len(train)], "y_test")
+    whole = Split(_pixels(x_train, train, white, "x_train"), torch.tensor(y[: len(train)]))
+    tested = Split(_pixels(x_test, test, test_white, "x_test"), torch.tensor(y[len(train) :]))
 
-    labels, test_labels = as_labels(y_train, len(train), "y_train"), as_labels(y_test, len(test), "y_test")
-    classes, y, test_y = numbered(labels, test_labels, names={})
-
-    whole = Split(train, y)
-    held_out = round(number("validation", validation, most=0.5) * len(y))
-    order = torch.randperm(len(y), generator=generator(seed, "validation"))
-    rest = whole[order[held_out:].sort().values] if held_out else whole
-    return Task(name, classes, rest, whole[order[:held_out]], Split(test, test_y), identity=sampled_identity(rest))
+    held_out = round(number("validation", validation, most=0.5) * len(train))
+    order = torch.randperm(len(train), generator=generator(seed, "validation")).tolist()
+    parts = [sorted(order[held_out:]), order[:held_out], list(range(len(train), len(y)))]
+    train_rows, val_rows, test_rows = without_leaks(parts, contents_of(whole.x) + contents_of(tested.x))
+    rest, brightened = whole[train_rows] if held_out else whole, brightening(white)
+    if len(test_rows) < len(tested):
+        tested = tested[[row - len(train) for row in test_rows]]
+    identity = sampled_identity(rest, brightened)
+    return Task(name, classes, rest, whole[val_rows], tested, identity=identity, brightened=brightened)

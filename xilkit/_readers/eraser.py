@@ -14,7 +14,7 @@ from typing import Any
 
 from xilkit._readers.photos import JUNK
 from xilkit._readers.sentences import Text
-from xilkit._readers.text_tables import Record, json_records, label_of, one_spelling
+from xilkit._readers.text_tables import Record, json_cell, json_records
 from xilkit._util.files import PathLike
 
 MAX_BYTES = 300_000_000  # of a whole archive when unpacked, or of one file in a folder
@@ -42,7 +42,7 @@ def read(path: PathLike) -> list[Text]:
                 texts.append(_text(record, docs, part, f"{path / root / name}, line {line}"))
     if not texts:
         raise ValueError(f"The .jsonl files of {path} have no records.")
-    return one_spelling(texts)
+    return texts
 
 
 def _folder(path: Path) -> Files:
@@ -105,7 +105,9 @@ def _decode(content: bytes) -> str:
 
 
 def _text(record: Record, docs: dict[str, Callable[[], bytes]], part: str, where: str) -> Text:
-    label, evidences = label_of(record.get("classification"), where), _evidences(record, where)
+    label, evidences = json_cell(record.get("classification")), _evidences(record, where)
+    if not label:
+        raise ValueError(f"{where} has no label. Give it a classification, or delete it.")
     name, listed = record.get("annotation_id"), record.get("docids") or []
     named = [evidence.get("docid") for evidence in evidences] + _as_list(listed)
     ids = sorted({str(doc) for doc in named if doc is not None})

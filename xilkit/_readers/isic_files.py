@@ -1,12 +1,12 @@
 """The layouts in which ISIC's images come. Each becomes a list of lesions."""
 
-import unicodedata
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from xilkit._readers.labels import folded
 from xilkit._readers.photos import pictures_in
 from xilkit._readers.tables import Row, read_table
 
@@ -14,7 +14,7 @@ ID = {"id": ["isic_id", "image", "image_id", "image_name", "name"]}
 # The 2019 challenge has a column for each diagnosis. Actinic keratosis is counted as the archive counts it: neither.
 CHALLENGE = {"MEL": True, "BCC": True, "SCC": True, "NV": False, "BKL": False, "DF": False, "VASC": False}
 WORDS = ("label", "diagnosis_1", "benign_malignant")  # a prepared sample; newer exports; older ones
-COLUMNS = {name: [name] for name in (*WORDS, *CHALLENGE, "has_patch", "lesion_id")}
+COLUMNS = {name: [name] for name in (*WORDS, *CHALLENGE, "has_patch", "lesion_id", "patient_id")}
 MEANINGS = {"benign": False, "malignant": True, "melanoma": True}
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")  # as R, spreadsheets and pandas write an empty cell
 UNDECIDED = (*MISSING, "indeterminate", "indeterminate/benign", "indeterminate/malignant", "unknown")
@@ -27,6 +27,7 @@ class Lesion:
     malignant: bool
     has_patch: bool | None  # None where nobody has looked
     lesion_id: str
+    patient_id: str | None
     outline: Path | None
 
 
@@ -43,7 +44,7 @@ def read(folder: Path, encoding: str | None = None) -> list[Lesion]:
         else:
             pictures.setdefault(_id(path.name), name)
 
-    diagnoses, patches, lesion_ids = _labels(folder, encoding)
+    diagnoses, patches, ids = _labels(folder, encoding)
     decided = {key: value for key, value in diagnoses.items() if value is not None}
     usable = sorted(decided.keys() & pictures.keys())
     if len({decided[key] for key in usable}) < 2:
@@ -60,7 +61,14 @@ def read(folder: Path, encoding: str | None = None) -> list[Lesion]:
         if keys:
             warnings.warn(f"Left out: {len(keys):,} pictures of {folder}, such as {min(keys)}, {why}.", stacklevel=3)
     return [
-        Lesion(pictures[key], decided[key], patches.get(key), lesion_ids.get(key) or key, outlines.get(key))
+        Lesion(
+            pictures[key],
+            decided[key],
+            patches.get(key),
+            ids.get((key, "lesion_id"), key),
+            ids.get((key, "patient_id")),
+            outlines.get(key),
+        )
         for key in usable
     ]
 
@@ -71,10 +79,10 @@ def _id(name: str) -> str:
 
 def _labels(
     folder: Path, encoding: str | None
-) -> tuple[dict[str, bool | None], dict[str, bool | None], dict[str, str]]:
-    """By id: malignant, has_patch and lesion_id. The challenge spreads them over two files."""
+) -> tuple[dict[str, bool | None], dict[str, bool | None], dict[tuple[str, str], str]]:
+    """By id: malignant, has_patch, and the lesion's and the patient's id. The challenge spreads them over two files."""
     diagnoses: dict[str, bool | None] = {}
-    patches, lesion_ids = {}, {}
+    patches, ids = {}, {}
     files = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
     tables = [path for path in files if path.suffix.lower() == ".csv"]
     for path in tables or [path for path in files if path.suffix.lower() == ".xlsx"]:
@@ -88,22 +96,15 @@ def _labels(
                     raise ValueError(f"{path}, line {row.line}: {row['id']} already has another diagnosis.")
             if "has_patch" in row:
                 patches[key] = _meaning(row, "has_patch", FLAGS, path)
-            if row.get("lesion_id"):
-                lesion_ids[key] = row["lesion_id"]
+            for column in ("lesion_id", "patient_id"):
+                if _word(row.get(column, "")) not in MISSING:
+                    ids[key, column] = row[column]
     if not diagnoses:
         raise ValueError(
             f"{folder} has no CSV file with diagnoses. Expected metadata.csv with diagnosis_1 or benign_malignant, "
             "ISIC_2019_Training_GroundTruth.csv, or labels.csv with label."
         )
-    # Taking them for empty would change the split, and with it the fingerprint that Lab files go by.
-    unnamed = [name for name in lesion_ids.values() if _word(name) in MISSING]
-    if len(unnamed) > 1:
-        warnings.warn(
-            f"{len(unnamed):,} pictures of {folder} have a lesion_id such as {unnamed[0]!r}, and count as one lesion "
-            "in the split. If they are not one, empty those cells.",
-            stacklevel=4,
-        )
-    return diagnoses, patches, lesion_ids
+    return diagnoses, patches, ids
 
 
 def _diagnosis(row: Row, path: Path) -> bool | None:
@@ -117,7 +118,7 @@ def _diagnosis(row: Row, path: Path) -> bool | None:
 
 
 def _word(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).lower().removesuffix(".")
+    return folded(cell).removesuffix(".")
 
 
 def _meaning(row: Row, column: str, meanings: Mapping[str, bool | None], path: Path) -> bool | None:

@@ -1,6 +1,7 @@
 """Picture files, as cameras and editors save them. Each becomes the same upright float32 (3, H, W)."""
 
 import os
+import re
 import statistics
 import threading
 import warnings
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -128,9 +129,11 @@ def read_photo(path: PathLike, size: Size, white: int = 65535) -> Tensor:
     """float32 (3, H, W) in [0, 1]: the whole picture, upright, stretched to size=(H, W). `white` is for 16 bits."""
     height, width = size
     with opened(path) as (picture, orientation):
-        if picture.format == "TIFF":  # Pillow turns it while loading
+        orientation = 1 if picture.format == "TIFF" else orientation  # Pillow turns it while loading
+        if white < 65535 and _has_deep_colours(picture):
+            picture = _in_8_bits(_deep_colours(picture), white)
+        elif picture.format == "TIFF":
             picture.load()
-            orientation = 1
         stored = (height, width) if orientation in SIDEWAYS else (width, height)
         draft = picture.draft(None, (2 * stored[0], 2 * stored[1]))  # a JPEG can be decoded at down to 1/8 size
         small = as_rgb(picture, white).resize(stored, Image.Resampling.BILINEAR, box=draft[1] if draft else None)
@@ -144,16 +147,36 @@ def read_photo(path: PathLike, size: Size, white: int = 65535) -> Tensor:
 def as_rgb(picture: Image.Image, white: int = 65535) -> Image.Image:
     """Any mode -> 8-bit RGB, with white behind whatever is transparent."""
     if picture.mode.startswith(("I", "F")):  # 16 or 32 bits, which converting would clip
-        values = np.asarray(picture, dtype=np.float32)
-        white = max(white, white_above(values.max()))  # it may use more bits than the rest of its set
-        if picture.mode == "F":
-            white = 1 if values.max() <= 1 else 255
-        if not 0 <= values.min() <= values.max() <= white:
-            raise ValueError(f"its values run from {values.min():g} to {values.max():g}, not from 0 to {white}")
-        picture = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+        picture = _in_8_bits(np.asarray(picture), white)
     elif picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
+def _in_8_bits(values: np.ndarray, white: int) -> Image.Image:
+    white = max(white, white_above(values.max()))  # it may use more bits than the rest of its set
+    if values.dtype.kind == "f":
+        white = 1 if values.max() <= 1 else 255
+    if not 0 <= values.min() <= values.max() <= white:
+        raise ValueError(f"its values run from {values.min():g} to {values.max():g}, not from 0 to {white}")
+    return Image.fromarray((values.astype(np.float32) * (255 / white)).round().astype(np.uint8))
+
+
+def _has_deep_colours(picture: Any) -> bool:
+    return bool(re.search("RGBA?;16", str(picture.tile)))
+
+
+def _deep_colours(picture: Any) -> np.ndarray:
+    """(H, W, 3), of 16 bits. Pillow keeps each value's upper byte, and the lower one if told the other byte order."""
+
+    def swapped(args: Any) -> Any:
+        if isinstance(args, tuple):
+            return swapped(args[0]), *args[1:]
+        return args[:-1] + ("L" if args.endswith("B") else "B")
+
+    with Image.open(picture.filename) as lower:
+        lower.tile = [tile._replace(args=swapped(tile.args)) for tile in lower.tile]
+        return (256 * np.asarray(picture, np.uint16) + np.asarray(lower))[..., :3]
 
 
 def white_above(peak: float) -> int:
@@ -163,20 +186,12 @@ def white_above(peak: float) -> int:
 
 def _white_of_set(files: Sequence[str]) -> int:
     """One scale for all of a set's 16-bit pictures, so that a dark one stays darker than the others."""
-    grey_peaks, colour_peaks = [], []
+    peaks = []
     for row in spread(len(files), 32):
         with suppress(ValueError, OSError), opened(files[row]) as (picture, _):  # it is named when it is read
-            if picture.mode.startswith("I"):
-                grey_peaks.append(np.asarray(picture).max())
-            elif ";16" in str(getattr(picture, "tile", "")):  # Pillow keeps only the upper 8 bits of each colour
-                colour_peaks.append(np.asarray(picture.convert("RGB")).max())
-    if colour_peaks and max(colour_peaks) < 64:
-        warnings.warn(
-            f"Pictures such as {files[0]} have 16 bits for each colour and use 14 or fewer, so they come out nearly "
-            "black. Export them with 8 bits, or in grey.",
-            stacklevel=4,
-        )
-    return white_above(max(grey_peaks, default=WHITES[-1]))
+            if picture.mode.startswith("I") or _has_deep_colours(picture):
+                peaks.append(np.max(_deep_colours(picture) if _has_deep_colours(picture) else np.asarray(picture)))
+    return white_above(max(peaks, default=WHITES[-1]))
 
 
 def spread(count: int, most: int = SAMPLE) -> list[int]:
@@ -210,7 +225,8 @@ def fitting_size(sizes: Sequence[Size], size: int | Size | None) -> Size:
 
 def load_photos(paths: Sequence[PathLike], size: Size, lazy: bool | None = None) -> Tensor:
     """float32 (N, 3, H, W), or a stand-in that reads on demand: by default, if the set is large or slow to read."""
-    files = tuple(os.path.abspath(os.path.expanduser(path)) for path in paths)  # the working folder may change
+    here = os.getcwd()  # the working folder may change
+    files = tuple(os.path.join(here, path) for path in paths)
     size = fitting_size([], size)
     read = partial(_read_row, files, size, _white_of_set(files))
     images = lazy_images.LazyImages(read, torch.arange(len(files)), (3, *size))

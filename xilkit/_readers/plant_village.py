@@ -1,30 +1,24 @@
 """The apple leaves of PlantVillage, in the layout of the publisher's repository, and a download of only those."""
 
-import hashlib
-from concurrent.futures import ThreadPoolExecutor
+import os
+import shutil
+import subprocess
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
 
-from pydantic import BaseModel, Field, TypeAdapter
-from tqdm import tqdm
-
-from xilkit._readers.download import data_folders, fetch
+from xilkit._readers.download import data_folders
 from xilkit._readers.photos import pictures_in
 from xilkit._readers.tables import read_table
-from xilkit._util.files import PathLike, cache_folder, replacing
+from xilkit._util.files import PathLike, cache_folder
 
 NAME, COMMIT = "PlantVillage-Dataset", "40789680ba2e6382608dba47b397688fcbd0d04a"
-LISTINGS = f"https://api.github.com/repos/spMohanty/{NAME}/contents"
-FILES = f"https://raw.githubusercontent.com/spMohanty/{NAME}/{COMMIT}"
+REPOSITORY = f"https://github.com/spMohanty/{NAME}"
 # Each class's folder, and the table that says which leaf each of its photographs shows.
 TABLES = {"Apple___Apple_scab": "Apple_Scab.csv", "Apple___Cedar_apple_rust": "Apple_Cedar Apple Rust.csv"}
 TABLE_FOLDER = "leaf_grouping/leaf_maps"
 FOLDERS = [TABLE_FOLDER, *(f"raw/{kind}/{disease}" for kind in ("color", "segmented") for disease in TABLES)]
-UNFINISHED = "unfinished-download.json"  # lists all files, for as long as some are missing
-LIMIT = 5_000_000  # bytes; a photograph has 15,000, and a listing under a million
 BY_HAND = f"""To do it by hand, run
-  git clone --filter=blob:none --sparse https://github.com/spMohanty/{NAME}
+  git clone --filter=blob:none --sparse {REPOSITORY}
   git -C {NAME} sparse-checkout set {" ".join(FOLDERS)}
   git -C {NAME} checkout {COMMIT}
 and pass that folder: xk.datasets.apple_leaves("{NAME}")."""
@@ -76,52 +70,29 @@ def find(folder: PathLike | None) -> Path:
 
 
 def _is_whole(root: Path) -> bool:
-    return all((root / name).is_dir() for name in FOLDERS) and not (root / UNFINISHED).exists()
-
-
-class Listed(BaseModel):
-    """A file as GitHub lists it."""
-
-    path: str = Field(pattern=r"^(raw/\w+/\w+|leaf_grouping/leaf_maps)/[^/\\:.][^/\\:]*$")  # it stays in our folder
-    sha: str
-
-
-Listing = TypeAdapter(list[Listed])
+    is_cut_short = (root / "unfinished-download.json").exists()  # a cache may hold such a folder
+    return all((root / name).is_dir() for name in FOLDERS) and not is_cut_short
 
 
 def download(root: Path) -> None:
-    """About 20 MB in 1,812 files. Those that an earlier try has fetched are kept."""
+    """A sparse clone of about 20 MB. The repository has gigabytes, and GitHub limits requests for single files."""
+    clone = root.with_name(f"{root.name}.part")
+    commands = [
+        ["init"],
+        ["remote", "add", "origin", REPOSITORY],
+        ["sparse-checkout", "set", *FOLDERS],
+        ["fetch", "--depth=1", "--filter=blob:none", "origin", COMMIT],
+        ["checkout", COMMIT],
+    ]
+    print(f"Fetching the apple leaves into {root}", flush=True)
+    no_prompt = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
     try:
-        if not (root / UNFINISHED).exists():
-            files = [file for folder in FOLDERS for file in _listing(folder)]
-            with replacing(root / UNFINISHED) as listing:
-                listing.write(Listing.dump_json(files))
-        files = Listing.validate_json((root / UNFINISHED).read_bytes())
-        missing = [file for file in files if not (root / file.path).exists()]
-        with (
-            ThreadPoolExecutor(8) as pool,
-            tqdm(desc="Apple leaves", total=len(files), initial=len(files) - len(missing), unit=" files") as bar,
-        ):
-            for _ in pool.map(lambda file: _fetch_file(file, root), missing):
-                bar.update()
-    except (OSError, ValueError) as error:
-        raise ConnectionError(
-            f"Could not download the apple leaves into {root}: {error}\nTry again, and it goes on where it stopped. "
-            f"GitHub answers about ten such downloads an hour from one network. {BY_HAND}"
-        ) from None
-    (root / UNFINISHED).unlink(missing_ok=True)
-
-
-def _listing(folder: str) -> list[Listed]:
-    files = Listing.validate_json(fetch(f"{LISTINGS}/{folder}?ref={COMMIT}", LIMIT))
-    return [file for file in files if folder != TABLE_FOLDER or Path(file.path).name in TABLES.values()]
-
-
-def _fetch_file(file: Listed, root: Path) -> None:
-    content = fetch(f"{FILES}/{quote(file.path)}", LIMIT)
-    if (
-        hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest() != file.sha
-    ):  # as git does
-        raise ValueError(f"the checksum of {file.path} is wrong")
-    with replacing(root / file.path) as target:
-        target.write(content)
+        shutil.rmtree(clone, ignore_errors=True)
+        clone.mkdir(parents=True, exist_ok=True)
+        for command in commands:
+            subprocess.run(["git", *command], cwd=clone, env=no_prompt, check=True, capture_output=True, text=True)
+        shutil.rmtree(root, ignore_errors=True)
+        clone.rename(root)
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = getattr(error, "stderr", None) or error
+        raise ConnectionError(f"Could not fetch the apple leaves, which takes git: {cause}\n{BY_HAND}") from None

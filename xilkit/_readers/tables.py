@@ -1,218 +1,172 @@
-"""Text files, CSV tables and Excel workbooks, as people save them. What could be read in two ways is refused."""
+"""The one reader of tables: CSV files, Excel workbooks and DataFrames. What could be read in two ways is refused.
+
+It uses `csv` and not pandas, which joins rows after a stray quote in silence, and cannot name a row's line.
+"""
 
 import csv
 import io
 import re
-import threading
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Number
-from pathlib import Path
+from typing import Any
 
-from charset_normalizer import from_bytes
-
-from xilkit._readers.workbooks import read_sheets
+from xilkit._readers.text_files import MAX_BYTES, existing_file, read_text
+from xilkit._readers.workbooks import is_workbook, read_sheets
 from xilkit._util.files import PathLike, replacing
 
-MAX_BYTES = 500_000_000
 TITLE_ROWS = 50  # how far down the headings may be
-UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 936, 949, 950)]
-# A few accents fit several encodings about equally well. Valid UTF-8 is no accident, and cp1252 is the next commonest.
-HEAD_START = {"utf_8": 3, "cp1252": 0.3}
-ZIP = b"PK\x03\x04"
-NOT_TEXT = {
-    ZIP: "a workbook (.xlsx, .ods, .numbers) or a zip file",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook (.xls)",
-    b"\x1f\x8b": "a gzip file",
-    b"\0" * 8: "a binary or damaged file",
-    b"%PDF-": "a PDF file",
-    b"\x89PNG": "a picture",
-    b"\xff\xd8\xff": "a picture",
-}
+TOTAL = re.compile(r"((grand |sub)?totale?s?|totaal|sum|summe|suma|somme|gesamt|celkem|razem|toplam):?", re.I)
 # Spreadsheets that expect semicolons or tabs start a cell at those, even inside quotes. A dash or ;-) calls nothing.
 INNER_FORMULA = re.compile(r'(?<=[;\t\r\n])(?=[ "]*(?:[=@]|[+-]\w|[+-][^;\t\r\n]*[(|]))')
-QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
-CLOSE_IT = 'Close it, and write any quote inside the cell twice ("").'
-Columns = Mapping[str, Sequence[str]]
+QUOTED = re.compile(r'\A"((?:[^"]|"")*+)"\Z')
+Columns = Mapping[str, Sequence[str]]  # our name for a column -> the headings that it may have, best first
+Wanted = Callable[[str], bool]  # whether a heading is one of those that are looked for
 Line = tuple[int, list[str]]  # its number, and its cells
-_cell_limit_in_use = threading.Lock()
 
 
 class Row(dict[str, str]):
     """Our column names -> cells. `line` is where the row starts in its file."""
 
-    line: int = 0
+    __slots__ = ("line",)
+    line: int
 
 
-def existing_file(path: PathLike) -> Path:
-    path = Path(path).expanduser()
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
-    return path
+@dataclass
+class Table:
+    """`top` is the line of the headings. The `lines` below it are not empty, and have a cell for each heading."""
+
+    name: str
+    top: int
+    headings: list[str]
+    lines: list[Line]
+    delimiter: str = ""  # of a CSV file
+
+    def rows(self, required: Columns, optional: Columns) -> list[Row]:
+        places = find_columns(f"{self.name}, line {self.top}", self.headings, required, optional)
+        rows = []
+        for line, cells in self.lines:
+            rows.append(Row({name: cells[place] for name, place in places.items()}))
+            rows[-1].line = line
+        return rows
 
 
-def read_text(path: PathLike, limit: int = MAX_BYTES, *, encoding: str | None = None) -> str:
-    """The text of a file, with \\n between its lines. Its encoding is guessed, unless it is given."""
-    return _decoded(existing_file(path), limit, encoding, "save it as UTF-8, or pass encoding=")
+def read_table(source: Any, required: Columns, optional: Columns = {}, *, encoding: str | None = None) -> list[Row]:  # noqa: B006
+    """The rows of a file or a DataFrame, under our column names. An optional column may be absent."""
+    return open_table(source, any_of({**required, **optional}), encoding).rows(required, optional)
 
 
-def read_json_text(path: PathLike, limit: int) -> str:
-    """`read_text` for the files of programs, whose readers have no encoding= to advise."""
-    return _decoded(existing_file(path), limit, None, "save it as UTF-8")
+def any_of(columns: Columns) -> Wanted:
+    keys = {heading_key(heading) for headings in columns.values() for heading in headings}
+    return lambda heading: heading_key(heading) in keys
 
 
-def check_file_size(path: Path, limit: int) -> None:
-    size = path.stat().st_size
-    if size > limit:
-        raise ValueError(f"{path} has {size / 1e6:,g} MB, and the limit is {limit / 1e6:,g} MB. Use a part of it.")
+def is_frame(source: Any) -> bool:
+    return hasattr(source, "itertuples")  # so that pandas need not be imported
 
 
-def _decoded(path: Path, limit: int, encoding: str | None, way_out: str) -> str:
-    text, _ = text_and_encoding(path, limit, encoding, way_out)
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def open_table(source: Any, wanted: Wanted, encoding: str | None = None) -> Table:
+    """Its headings are the first row that has the most of the `wanted` ones, so titles may stand above them."""
+    if is_frame(source):
+        frame = source.reset_index() if any(source.index.names) else source
+        values = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
+        rows = (_trimmed(str(cell.tolist() if hasattr(cell, "tolist") else cell) for cell in row) for row in values)
+        return _table("The DataFrame", 1, list(map(str, frame.columns)), enumerate(rows, 2))
+    if not is_workbook(existing_file(source)):
+        return csv_table(read_text(source, encoding=encoding), str(source), wanted)
+    sheets = read_sheets(existing_file(source))
+    sheet, top, headings = _find_headings(sheets, wanted)
+    if sum(map(bool, sheets.values())) > 1:
+        warnings.warn(f"{source} has several sheets, and only {sheet!r} was read.", stacklevel=3)
+    below = ((line, _trimmed(cells)) for line, cells in sheets.get(sheet, []) if line > top)
+    return _table(str(source), top, headings, below)
 
 
-def text_and_encoding(
-    path: Path, limit: int, encoding: str | None = None, way_out: str = "save it as UTF-8"
-) -> tuple[str, str]:
-    """The text with its own line ends, so that it can be written back as it was."""
-    check_file_size(existing_file(path), limit)
-    with open(path, "rb") as file:
-        head = file.read(8)
-    for start, kind in NOT_TEXT.items():
-        if head.startswith(start):
-            raise ValueError(f"{path} is {kind}, not text. Save it as CSV or text, in UTF-8.")
-    data = path.read_bytes()
-    try:
-        encoding = encoding or _guess_encoding(data, path, way_out)
-        text = data.decode(encoding)
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"{path} cannot be read ({error}). To read it, {way_out}.") from None
-    if "\0" in text:
-        raise ValueError(f"{path} is a binary or damaged file, not text. Save it as CSV or text, in UTF-8.")
-    return text, encoding
-
-
-def _guess_encoding(data: bytes, path: Path, way_out: str) -> str:
-    """The encoding under which charset_normalizer finds the least disorder in the text."""
-    guesses = from_bytes(
-        data, steps=1, chunk_size=20_000, threshold=3, cp_isolation=UNICODE + CODE_PAGES, preemptive_behaviour=False
-    )
-    disorder = {name: guess.chaos for guess in guesses for name in guess.could_be_from_charset}
-    encoding = min(disorder, key=lambda name: disorder[name] - HEAD_START.get(name, 0), default="utf_8")
-    if encoding not in UNICODE:
-        advice = f"If its letters look wrong, {way_out}."
-        warnings.warn(f"{path} was read as {encoding}, which is a guess. {advice}", stacklevel=5)
-    return encoding
-
-
-def is_workbook(path: PathLike) -> bool:
-    """By its first bytes, since a file that came out of a zip has lost its name."""
-    with open(existing_file(path), "rb") as file:
-        return file.read(len(ZIP)) == ZIP
-
-
-def read_table(
-    path: PathLike,
-    required: Columns,
-    optional: Columns = {},  # noqa: B006
-    *,
-    encoding: str | None = None,
-) -> list[Row]:
-    """The rows of a CSV file or an .xlsx workbook, under our column names. An optional column may be absent.
-
-    Each mapping gives the headings that a column may have, best first: {"label": ["label", "class"]}.
-    """
-    if not is_workbook(path):
-        return csv_rows(read_text(path, encoding=encoding), path, required, optional)
-    sheets = {
-        name: [(line, _trimmed(cells)) for line, cells in lines]
-        for name, lines in read_sheets(existing_file(path)).items()
-    }
-    name, top, headings = _find_headings(sheets, required, optional)
-    if sum(any(cells for _, cells in lines) for lines in sheets.values()) > 1:
-        warnings.warn(f"{path} has several sheets, and only {name!r} was read.", stacklevel=2)
-    below = [(line, cells) for line, cells in sheets.get(name, []) if line > top]
-    return _rows(path, top, headings, below, required, optional)
-
-
-def csv_rows(text: str, path: PathLike, required: Columns, optional: Columns) -> list[Row]:
-    """The rows of CSV text. Its delimiter is the one under which the headings are found."""
+def csv_table(text: str, name: str, wanted: Wanted) -> Table:
+    """Its delimiter is the one under which the headings are found."""
     text = re.sub(r"\n```\s*\Z", "", text)  # the end of a code fence that was copied too; its start counts as a title
-    delimiters = ",;\t"
     declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
-    if declared:
-        text, delimiters = text[declared.end() :], declared[1]
-    # The csv module has one limit on a cell's length for the whole process, so it has to be borrowed.
-    with _cell_limit_in_use:
-        limit = csv.field_size_limit(MAX_BYTES)
-        try:
-            readings = {delimiter: _first_lines(text, delimiter) for delimiter in delimiters}
-            delimiter, top, headings = _find_headings(readings, required, optional)
-            lines = _tsv_lines(text, top, path) if delimiter == "\t" else _csv_lines(text, delimiter, top, path)
-            return _rows(path, top, headings, lines, required, optional)
-        finally:
-            csv.field_size_limit(limit)
+    text, delimiters = (text[declared.end() :], declared[1]) if declared else (text, ",;\t")
+    with _long_cells():
+        delimiter, top, headings = _find_headings({each: _first_lines(text, each) for each in delimiters}, wanted)
+        return _table(name, top, headings, _csv_lines(text, delimiter, top, name), delimiter)
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """The csv module has one limit on a cell's length for the whole process, so it has to be borrowed."""
+    limit = csv.field_size_limit(MAX_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _first_lines(text: str, delimiter: str) -> Iterator[Line]:
     """The last line and the cells of each row. A title may hold stray quotes, so nothing is refused."""
     reader = csv.reader(io.StringIO(text[:1_000_000]), delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, _trimmed(cells)) for cells in reader)
+    return ((reader.line_num, cells) for cells in reader)
 
 
-def _csv_lines(text: str, delimiter: str, top: int, path: PathLike) -> Iterator[Line]:
+def _csv_lines(text: str, delimiter: str, top: int, name: str) -> Iterator[Line]:
     """The first line and the cells of each row below line `top`."""
-    lines = (line[0] for line in re.finditer(r".*\n|.+", text))  # copies nothing ahead, and breaks at \n alone
-    reader = csv.reader(islice(lines, top, None), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = top + 1
+
+    def lines(start: int) -> Iterator[str]:
+        return islice((line[0] for line in re.finditer(r".*\n|.+", text)), start, None)  # it copies nothing ahead
+
+    # Many programs write TSV without quoting. If each line has all its tabs, a quote at a cell's start is text.
+    if delimiter == "\t" and len({line.count("\t") for line in lines(top - 1) if line.strip()}) == 1:
+        for number, line in enumerate(lines(top), top + 1):
+            cells = line.rstrip("\n").split("\t")
+            yield number, _trimmed(QUOTED.sub(lambda cell: cell[1].replace('""', '"'), each) for each in cells)
+        return
+    reader, number = csv.reader(lines(top), delimiter=delimiter, skipinitialspace=True, strict=True), top + 1
     try:
         for cells in reader:
-            yield line, _trimmed(cells)
-            line = top + reader.line_num + 1
+            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                warnings.warn(f"{name}, line {number} opens a quote that joins lines. Are they several?", stacklevel=2)
+            yield number, _trimmed(cells)
+            number = top + reader.line_num + 1
     except csv.Error:
-        raise ValueError(f'{path}, line {line} opens a quote (") that its cell does not close. {CLOSE_IT}') from None
+        raise ValueError(
+            f'{name}, line {number} opens a quote (") that its cell does not close. '
+            'Close it, and write any quote inside the cell twice ("").'
+        ) from None
 
 
-def _tsv_lines(text: str, top: int, path: PathLike) -> list[Line]:
-    """Many programs write TSV without quoting, and then a text that starts with " is no quoted cell."""
-    heading, *below = text.split("\n")[top - 1 :]
-    each_is_a_row = all(line.count("\t") == heading.count("\t") for line in below if line.strip())
-    try:
-        quoted = list(_csv_lines(text, "\t", top, path))
-    except ValueError:
-        if each_is_a_row:
-            return _unquoted_lines(below, top)
-        raise
-    joined = [line for line, cells in quoted if any("\t" in cell and "\n" in cell for cell in cells)]
-    if not joined:
-        return quoted
-    doubt = f'{path}, line {joined[0]} opens a quote (") that'
-    if each_is_a_row:
-        warnings.warn(f"{doubt} a later row closes. Each line was read as a row, with its quotes.", stacklevel=2)
-        return _unquoted_lines(below, top)
-    warnings.warn(f"{doubt} makes one row of lines with tabs. Are they several? {CLOSE_IT}", stacklevel=2)
-    return quoted
+def _trimmed(cells: Iterable[str]) -> list[str]:
+    trimmed = [cell.strip() for cell in cells]
+    while trimmed and not trimmed[-1]:
+        trimmed.pop()
+    return trimmed
 
 
-def _unquoted_lines(lines: list[str], top: int) -> list[Line]:
-    """A row for each line. Only a cell that is quoted in full loses its quotes."""
+def _table(name: str, top: int, headings: list[str], lines: Iterable[Line], delimiter: str = "") -> Table:
+    if not headings:
+        raise ValueError(f"{name} has no headings, as the file is empty.")
+    kept = []
+    for line, cells in lines:
+        if len(cells) > len(headings):
+            raise ValueError(
+                f"{name}, line {line} has {len(cells)} cells under {len(headings)} headings. "
+                "Add the missing heading, or put double quotes around text that holds a comma, semicolon or tab."
+            )
+        if cells and cells != headings:  # files that were joined repeat their headings
+            kept.append((line, cells))
+            cells += [""] * (len(headings) - len(cells))
+    while kept and _is_total(kept[-1][1]):
+        kept.pop()
+    return Table(name, top, headings, kept, delimiter)
 
-    def plain(cell: str) -> str:
-        whole = QUOTED.fullmatch(cell)
-        return whole[1].replace('""', '"') if whole else cell
 
-    return [(number, _trimmed(list(map(plain, line.split("\t"))))) for number, line in enumerate(lines, top + 1)]
-
-
-def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _is_total(cells: list[str]) -> bool:
+    """A spreadsheet's last row, such as "Total, 20"."""
+    first, *others = filter(None, cells)
+    return bool(TOTAL.fullmatch(first)) and all(re.fullmatch(r"[-\d\s.,%]+", cell) for cell in others)
 
 
 def heading_key(heading: str) -> str:
@@ -220,23 +174,16 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
-def _find_headings(
-    readings: Mapping[str, Iterable[Line]], required: Columns, optional: Columns
-) -> tuple[str, int, list[str]]:
+def _find_headings(readings: Mapping[str, Iterable[Line]], wanted: Wanted) -> tuple[str, int, list[str]]:
     """The delimiter or sheet, the line and the cells of the first row that has the most of our headings."""
 
-    def found(columns: Columns, cells: list[str]) -> int:
-        keys = set(map(heading_key, cells))
-        return sum(not keys.isdisjoint(map(heading_key, accepted)) for accepted in columns.values())
-
-    def score(candidate: tuple[str, int, list[str]]) -> tuple[int, int, bool, int]:
+    def score(candidate: tuple[str, int, list[str]]) -> tuple[bool, int, bool, int]:
         _, line, cells = candidate
-        return found(required, cells), found(optional, cells), len(cells) > 1, -line
+        count = sum(map(wanted, set(map(str.casefold, cells))))
+        return count > 0 and len(cells) > 1, count, len(cells) > 1, -line
 
-    candidates = []
-    for name, lines in readings.items():
-        candidates += [(name, line, cells) for line, cells in islice(lines, TITLE_ROWS) if cells]
-    return max(candidates, key=score, default=(",", 1, []))
+    rows = [(name, line, _trimmed(cells)) for name in readings for line, cells in islice(readings[name], TITLE_ROWS)]
+    return max((row for row in rows if row[2]), key=score, default=(",", 1, []))
 
 
 def find_columns(where: str, headings: list[str], required: Columns, optional: Columns) -> dict[str, int]:
@@ -259,33 +206,15 @@ def find_columns(where: str, headings: list[str], required: Columns, optional: C
     return places
 
 
-def _rows(
-    path: PathLike, top: int, headings: list[str], lines: Iterable[Line], required: Columns, optional: Columns
-) -> list[Row]:
-    if not headings:
-        raise ValueError(f"{path} has no headings, as the file is empty.")
-    places = find_columns(f"{path}, line {top}", headings, required, optional)
-    rows = []
-    for line, cells in lines:
-        if len(cells) > len(headings):
-            raise ValueError(
-                f"{path}, line {line} has {len(cells)} cells under {len(headings)} headings. "
-                "Add the missing heading, or put double quotes around text that holds a comma, semicolon or tab."
-            )
-        if cells and cells != headings:  # files that were joined repeat their headings
-            row = Row({name: cells[place] if place < len(cells) else "" for name, place in places.items()})
-            row.line = line
-            rows.append(row)
-    return rows
-
-
 def write_table(path: PathLike, rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
     """Save a CSV file that spreadsheets open correctly. The columns are by default all that the rows have."""
     columns = list(dict.fromkeys(name for row in rows for name in row) if columns is None else columns)
+    write_rows(path, [columns, *([row.get(name) for name in columns] for row in rows)])
+
+
+def write_rows(path: PathLike, rows: Iterable[Iterable[object]]) -> None:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
     with replacing(path) as file:
         file.write(text.getvalue().encode("utf-8-sig", errors="backslashreplace"))
 

@@ -4,18 +4,28 @@ import ast
 import json
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from xilkit._readers.arrays import plain_label
+from xilkit._readers.labels import check_ends, missing_among
 from xilkit._readers.sentences import Span, Text, split_marked, without_breaks, without_tags
-from xilkit._readers.splits import part_in
-from xilkit._readers.tables import Columns, csv_rows, find_columns, heading_key, is_workbook, read_table, read_text
+from xilkit._readers.splits import GROUP, groups_in, part_in
+from xilkit._readers.tables import (
+    Columns,
+    Row,
+    Table,
+    any_of,
+    csv_table,
+    find_columns,
+    heading_key,
+    is_frame,
+    open_table,
+)
+from xilkit._readers.text_files import existing_file, read_text
+from xilkit._readers.workbooks import is_workbook
 from xilkit._util.files import PathLike
 
 REQUIRED = {
@@ -27,15 +37,16 @@ OPTIONAL = {
     "split": ["split", "part", "partition", "subset", "set"],
     "id": ["id", "text_id", "review_id", "doc_id", "document_id", "annotation_id"],
 }
-NO_LABEL = re.compile(r"|nan|-?inf|null|n/a|(?-i:NA)|<na>|#n/a|#name\?|#(ref|value|num|null|div/0)!", re.IGNORECASE)
 NUMBERS = {str(number) for number in range(100)}  # those that are likelier a sentence's than a passage
 RECORD_START = re.compile(r"[^\s,\ufeff]")
 STRAIGHT = str.maketrans("‘’ʼ“”„", "'''\"\"\"")
 Record = dict[str, Any]
 
 
-def read(path: PathLike, columns: Sequence[str] | None = None, encoding: str | None = None) -> list[Text]:
-    """The texts in the file's order. `columns` names the text, label and rationale columns, if theirs are unusual.
+def read(
+    source: Any, columns: Sequence[str] | None = None, encoding: str | None = None, groups: str | bool | None = None
+) -> tuple[list[Text], dict[str, list[str | None]]]:
+    """The texts in the file's order, and the columns that tie them into groups. Arguments as `from_texts`.
 
     Rationales are passages of the text (a JSON list, or separated by | or line breaks), a JSON list of sentence
     numbers from 0, or <R> </R> tags in the text. An empty cell means not annotated, and [] that there are none.
@@ -47,25 +58,21 @@ def read(path: PathLike, columns: Sequence[str] | None = None, encoding: str | N
         required = {name: [heading] for name, heading in zip(("text", "label", "rationales"), columns, strict=False)}
     optional = {name: headings for name, headings in OPTIONAL.items() if name not in required}
 
-    texts: list[Text] = []
-    lines: dict[str, int] = {}
-    for line, record in _records(path, required, optional, encoding):
-        text = _text(record, f"text_{len(texts)}", f"{path}, line {line}")
-        if text.name in lines:
-            raise ValueError(f"{path}, line {line} repeats the id {text.name!r} of line {lines[text.name]}.")
-        lines[text.name] = line
-        texts.append(text)
-    if not texts:
-        raise ValueError(f"{path} has no texts.")
-    return one_spelling(texts)
-
-
-def one_spelling(texts: list[Text]) -> list[Text]:
-    """Labels that differ only in letter case, width or a final full stop take their commonest spelling."""
-    counts = Counter(text.label for text in texts)
-    keys = {label: unicodedata.normalize("NFKC", label).casefold().removesuffix(".") for label in counts}
-    spelling = {keys[label]: label for label in sorted(counts, key=lambda x: (counts[x], x == keys[x], x))}
-    return [replace(text, label=spelling[keys[text.label]]) for text in texts]
+    table = _table(source, required, optional, groups, encoding)
+    rows = table.rows(required, optional)
+    if not rows:
+        raise ValueError(f"{table.name} has no texts.")
+    labels = [row["label"] for row in rows]
+    texts, lines, missing = [], dict[str, int](), missing_among(labels)
+    for number, row in enumerate(rows):
+        where = f"{table.name}, line {row.line}"
+        if row["label"] in missing:
+            raise ValueError(f"{where} has no label ({row['label']!r}). Give it one, or delete it.")
+        texts.append(text := _text(row, f"text_{number}", where))
+        if lines.setdefault(text.name, row.line) != row.line:
+            raise ValueError(f"{where} repeats the id {text.name!r} of line {lines[text.name]}.")
+    check_ends(labels, lambda place: f"{table.name}, line {rows[place].line}")
+    return texts, groups_in(table, groups, labels)
 
 
 def json_records(content: str, file: PathLike) -> Iterator[tuple[int, Record]]:
@@ -88,41 +95,46 @@ def json_records(content: str, file: PathLike) -> Iterator[tuple[int, Record]]:
         yield line, record
 
 
-def label_of(value: Any, where: str) -> str:
-    """3, 3.0 and " 3" are one class."""
-    label = " ".join(str(value).split())
-    if value is None or NO_LABEL.fullmatch(label):
-        raise ValueError(f"{where} has no label. Give it one, or delete it.")
-    if isinstance(value, list | dict):
-        raise ValueError(f"{where} has the label {label[:60]}, but a label is one word or number.")
-    return label.lower() if isinstance(value, bool) else str(plain_label(unicodedata.normalize("NFC", label)))
-
-
-def _records(path: PathLike, required: Columns, optional: Columns, encoding: str | None) -> list[tuple[int, Record]]:
-    """The line of each row or JSON object, and its values under our column names."""
-    if is_workbook(path):
-        return [(row.line, row) for row in read_table(path, required, optional)]
-    content = read_text(path, encoding=encoding)
+def _table(source: Any, required: Columns, optional: Columns, groups: Any, encoding: str | None) -> Table:
+    wanted = any_of({**required, **optional})
+    if is_frame(source) or is_workbook(existing_file(source)):
+        return open_table(source, wanted)
+    content = read_text(source, encoding=encoding)
     fenced = re.fullmatch(r"```\w*(\n.*)\n```\s*", content, re.DOTALL)  # copied from a page, with its code fence
     content = fenced[1] if fenced else content
-    if Path(path).suffix.lower() not in (".json", ".jsonl", ".ndjson") and not re.match(r'\s*(\[\s*)?{\s*"', content):
-        return [(row.line, row) for row in csv_rows(content, path, required, optional)]
-    # An object that was not annotated may lack the key of the rationales, even where `columns` names it.
-    always = {name: required[name] for name in REQUIRED}
-    records = []
-    for line, record in json_records(content, path):
-        keys = list({heading_key(key): key for key in record}.values())  # exports often have both _id and id
-        places = find_columns(f"{path}, line {line}", keys, always, {**required, **optional})
-        records.append((line, {name: record[keys[place]] for name, place in places.items()}))
-    if "rationales" in required and not any("rationales" in record for _, record in records):
-        raise ValueError(f"No record of {path} has the key {required['rationales'][0]!r}.")
-    return records
+    is_json = Path(source).suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?{\s*"', content)
+    if not is_json:
+        return csv_table(content, str(source), wanted)
+
+    # Each object is a row. One that was not annotated may lack the key of the rationales, even if `columns` names it.
+    known, rows = dict[tuple[str, ...], dict[str, str]](), []
+    for line, record in json_records(content, source):
+        where, keys = f"{source}, line {line}", tuple(record)
+        if keys not in known:
+            unique = list({heading_key(key): key for key in keys}.values())  # exports often have both _id and id
+            columns = {**required, **optional}
+            places = find_columns(where, unique, {name: required[name] for name in REQUIRED}, columns)
+            known[keys] = {key: key for key in unique if key == groups or GROUP.fullmatch(heading_key(key))}
+            known[keys] |= {columns[name][0]: unique[place] for name, place in places.items()}
+        values = {heading: record[key] for heading, key in known[keys].items()}
+        if any(isinstance(values[required[name][0]], list | dict) for name in REQUIRED):
+            raise ValueError(f"{where} must have one text and one label, not a list or an object.")
+        rows.append((line, values))
+    if not rows:
+        raise ValueError(f"{source} has no texts.")
+    headings = list(dict.fromkeys(heading for each in known.values() for heading in each))
+    return Table(str(source), 1, headings, [(line, [json_cell(row.get(h)) for h in headings]) for line, row in rows])
 
 
-def _text(record: Record, name: str, where: str) -> Text:
-    if isinstance(record["text"], list | dict):
-        raise ValueError(f"{where} must have its text as one string, not as a list or an object.")
-    label, given = label_of(record["label"], where), _rationales(record.get("rationales"), where)
+def json_cell(value: Any) -> str:
+    """pandas writes an empty cell as null or NaN."""
+    if isinstance(value, list | dict | bool):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None or value != value else _cell(str(value))
+
+
+def _text(record: Row, name: str, where: str) -> Text:
+    label, given = record["label"], _rationales(record.get("rationales", ""), where)
     plain, tagged = without_tags(_cell(record["text"]), where)
     if given and all(str(item) in NUMBERS for item in given) and any(isinstance(item, str) for item in given):
         raise ValueError(
@@ -136,25 +148,22 @@ def _text(record: Record, name: str, where: str) -> Text:
     if outside:
         raise ValueError(f"{where} names sentence {min(outside)}, but its {len(sentences)} sentences count from 0.")
     annotated = bool(tagged) or given is not None
-    part = part_in(_cell(record.get("split")), where)
-    return Text(_cell(record.get("id")) or name, sentences, label, rationales | numbers if annotated else None, part)
+    part = part_in(record.get("split", ""), where)
+    return Text(record.get("id") or name, sentences, label, rationales | numbers if annotated else None, part)
 
 
-def _cell(value: Any) -> str:
-    """pandas writes an empty cell as null or NaN. JSON can also hold half an emoji, which could not be shown."""
-    text = "" if value is None or value != value else str(value)
+def _cell(text: str) -> str:
+    """JSON can hold half an emoji, which could not be shown."""
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).replace("\0", "").strip()
 
 
-def _rationales(value: Any, where: str) -> list[str | int] | None:
+def _rationales(cell: str, where: str) -> list[str | int] | None:
     """Passages and sentence numbers, or None if the text was not annotated."""
-    if not isinstance(value, list | dict):
-        cell = _cell(value)
-        if not cell:
-            return None
-        if re.fullmatch(r"[\d\s,;|.]+", cell):
-            raise ValueError(f"{where} has the rationales {cell[:60]!r}. Write sentence numbers from 0, as in [0, 2].")
-        value = _as_list(cell)
+    if not cell:
+        return None
+    if re.fullmatch(r"[\d\s,;|.]+", cell):
+        raise ValueError(f"{where} has the rationales {cell[:60]!r}. Write sentence numbers from 0, as in [0, 2].")
+    value = _as_list(cell)
     if isinstance(value, list):  # pandas may write 2 as 2.0
         value = [int(item) if isinstance(item, float) and item.is_integer() else item for item in value]
     if not isinstance(value, list) or any(type(item) not in (str, int) for item in value):
@@ -163,7 +172,7 @@ def _rationales(value: Any, where: str) -> list[str | int] | None:
 
 
 def _as_list(cell: str) -> Any:
-    if cell.startswith("["):
+    if cell.startswith(("[", '{"')):
         for parse in (json.loads, ast.literal_eval):  # pandas writes a list as Python does
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell)

@@ -17,15 +17,16 @@ from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset,
 from xilkit._readers.arrays import (
     CHANNELS,
     as_labels,
+    brightening,
     channels_first,
-    numbered,
+    contents_of,
     sampled_identity,
     scaled,
-    warn_of_unused_bits,
     white_of,
 )
-from xilkit._readers.photos import PATIENCE, Size, as_rgb, fitting_size, loaded, spread
-from xilkit._readers.splits import stratified
+from xilkit._readers.labels import check_trained, classes_of, plain_label
+from xilkit._readers.photos import PATIENCE, Size, as_rgb, fitting_size, loaded, spread, white_above
+from xilkit._readers.splits import divide
 from xilkit._util import lazy_images
 from xilkit._util.arrays import as_numpy
 from xilkit._util.randomness import derive_seed, seeded
@@ -57,17 +58,25 @@ def from_dataset(
     with _own_randomness(seed):
         source = Source.open(train, "train")
         other = None if test is None else Source.open(test, "test")
-        classes, y, test_y = numbered(source.labels, _test_labels(source, other), source.class_names)
-        sample = source.sample + other.sample if other else source.sample
+        sources, count = [source, other] if other else [source], len(source.labels)
+        classes, y = classes_of(source.labels + _test_labels(source, other), "The Dataset", typed=False)
+        check_trained(classes, y[:count], "The test set")
+        sample = [image for each in sources for image in each.sample]
         channels = 1 if all(len(image) == 1 for image in sample) else 3
         shape = (channels, *fitting_size([image.shape[1:] for image in source.sample], size))
+        whites = source.whites
+        images = [each.images(shape, lazy, whites) for each in sources]
 
-        names = [str(row) for row in range(len(y))]
-        train_rows, val_rows, test_rows = stratified(names, y.tolist(), validation, 0 if other else test_share, seed)
-        whole = Split(source.images(shape, lazy), y)
-        test_split = Split(other.images(shape, lazy), test_y) if other else whole[test_rows]
-        train_split = whole[train_rows]
-        return Task(name, classes, train_split, whole[val_rows], test_split, identity=sampled_identity(train_split))
+        names, given = [str(row) for row in range(len(y))], [None] * count + ["test"] * (len(y) - count)
+        copies = [key for x in images for key in contents_of(x)]
+        train_rows, val_rows, test_rows = divide(names, y, validation, test_share, seed, given=given, copies=copies)
+        whole, brightened = Split(images[0], torch.tensor(y[:count])), brightening(max(whites.values()))
+        tested = Split(images[1], torch.tensor(y[count:])) if other else whole[test_rows]
+        if other and len(test_rows) < len(tested):
+            tested = tested[sorted(row - count for row in test_rows)]
+        classes, trained = tuple(source.class_names.get(each, each) for each in classes), whole[train_rows]
+        identity = sampled_identity(trained, brightened)
+        return Task(name, classes, trained, whole[val_rows], tested, identity=identity, brightened=brightened)
 
 
 @contextmanager
@@ -92,7 +101,7 @@ class Source:
     what: str
     sample: list[np.ndarray]
     labels: list[Any]
-    class_names: dict[Any, str]  # of each label; empty if the set does not name them all
+    class_names: dict[str, str]  # by each label, written out; empty if the set does not name them all
     slow: bool
 
     @classmethod
@@ -106,13 +115,9 @@ class Source:
             data = _collected(data, what)
         if not len(data):
             raise ValueError(f"{what} is empty.")
-        rows, sample, seen, peaks = spread(len(data), SAMPLE), [], [], []
+        rows, sample, seen = spread(len(data), SAMPLE), [], []
         for row in rows:
-            item = data[row]
-            image, label = _example(item, what)
-            given = _pair(item, what)[0]
-            if isinstance(given, Image.Image) and given.mode.startswith("I"):  # `image` has only 8 bits left
-                peaks.append(np.asarray(given).max())
+            image, label = _example(data[row], what)
             if not np.array_equal(image, _example(data[row], what)[0], equal_nan=True):
                 raise ValueError(
                     f"{what} gives another image each time item {row} is read, so masks would not line up with it. "
@@ -120,21 +125,26 @@ class Source:
                 )
             sample.append(image)
             seen.append(label)
-        if peaks:
-            warn_of_unused_bits(max(peaks), what)
         bytes_each = np.mean([image.nbytes for image in sample])
         seconds = len(data) * (1e-4 + 1e-8 * float(bytes_each))  # a rough guess at reading it all
         labels = _stored_labels(data) if seconds > 0.5 else None
         if labels is None or len(labels) != len(data) or not _agree([labels[row] for row in rows], seen):
             labels = [_pair(data[row], what)[1] for row in range(len(data))]
-        labels = as_labels(_stacked(labels), len(data), what)
-        named = len(set(names)) == len(names) and set(labels) <= set(range(len(names)))
-        return cls(data, what, sample, labels, dict(enumerate(names)) if named else {}, seconds > PATIENCE)
+        labels = list(map(plain_label, as_labels(_stacked(labels), len(data), what)))
+        names_all = len(set(names)) == len(names) and set(labels) <= {*range(len(names)), -1}
+        named = {str(label): name for label, name in enumerate(names) if names_all}
+        return cls(data, what, sample, labels, named, seconds > PATIENCE)
 
-    def images(self, shape: tuple[int, int, int], lazy: bool | None) -> Tensor:
-        """float32 (N, C, H, W)"""
+    @property
+    def whites(self) -> dict[np.dtype, float]:
         kinds = {image.dtype for image in self.sample}
-        whites = {kind: white_of([each for each in self.sample if each.dtype == kind], self.what) for kind in kinds}
+        return {kind: white_of([each for each in self.sample if each.dtype == kind], self.what) for kind in kinds}
+
+    def images(self, shape: tuple[int, int, int], lazy: bool | None, in_training: dict[np.dtype, float]) -> Tensor:
+        """float32 (N, C, H, W). A dark test set of 16 bits is not brightened more than the training set."""
+        whites, deep = self.whites, np.dtype(np.uint16)
+        if deep in whites:
+            whites[deep] = max(whites[deep], in_training.get(deep, 0))
         read = partial(_read_row, self.data, self.what, shape, whites)
         return loaded(lazy_images.LazyImages(read, torch.arange(len(self.labels)), shape), lazy, slow=self.slow)
 
@@ -142,7 +152,10 @@ class Source:
 def _read_row(data: Any, what: str, shape: tuple[int, int, int], whites: dict[np.dtype, float], row: int) -> Tensor:
     """float32 (C, H, W)"""
     array, _ = _example(data[row], what)
-    image = scaled(array, whites.get(array.dtype, 255 if array.dtype == np.uint8 else 1), f"Image {row} of {what}")
+    white = whites.get(array.dtype, 255 if array.dtype == np.uint8 else 1)
+    if array.dtype == np.uint16 and white > 1:  # it may use more bits than the sample
+        white = max(white, white_above(array.max()))
+    image = scaled(array, white, f"Image {row} of {what}")
     if len(image) == 4:  # white goes behind whatever is transparent
         image = image[:3] * image[3] + 1 - image[3]
     if len(image) > shape[0]:
@@ -183,7 +196,9 @@ def _pair(item: Any, what: str) -> tuple[Any, Any]:
 def _example(item: Any, what: str) -> tuple[np.ndarray, Any]:
     """An item's image as (C, H, W), with the values as they were, and its label."""
     image, label = _pair(item, what)
-    if isinstance(image, Image.Image):
+    if isinstance(image, Image.Image) and image.mode.startswith("I"):
+        image = np.asarray(ImageOps.exif_transpose(image)).clip(0, 65535).astype(np.uint16)
+    elif isinstance(image, Image.Image):
         rgb = as_rgb(ImageOps.exif_transpose(image))
         image = rgb.getchannel(0) if Image.getmodebase(image.mode) == "L" and image.mode != "P" else rgb
     array = as_numpy(image)
@@ -239,6 +254,6 @@ def _test_labels(train: Source, test: Source | None) -> list[Any]:
         return []
     if not (train.class_names and test.class_names):
         return test.labels
-    label_of = {train.class_names[label]: label for label in train.labels}
-    test_names = [test.class_names[label] for label in test.labels]
+    label_of = {name: int(label) for label, name in train.class_names.items()}
+    test_names = [test.class_names.get(str(label), label) for label in test.labels]
     return [label_of.get(name, name) for name in test_names]

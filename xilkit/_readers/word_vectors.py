@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import math
 import re
 import unicodedata
 import zlib
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xilkit._readers.tables import existing_file
+from xilkit._readers.text_files import existing_file
 from xilkit._util.files import PathLike
 
 MAX_DIMENSIONS = 10_000
@@ -37,7 +38,7 @@ def read(path: PathLike, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     The file is GloVe's text, or word2vec's text or binary, and may be gzipped. A word that it has only in
     other letter cases gets the first of those, which is the commonest.
     """
-    path = existing_file(path)
+    path = existing_file(path, math.inf)
     with open(path, "rb") as file:
         try:
             return _select(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file, words, path)

@@ -11,6 +11,12 @@ MAX_RATIO = 100  # of unpacked to packed bytes; real sheets stay near 10
 SMALL = 1_000_000  # bytes; below this, any ratio is harmless
 
 
+def is_workbook(path: Path) -> bool:
+    """By its first bytes, since a file that came out of a zip has lost its name."""
+    with open(path, "rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
 def read_sheets(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
     """For each sheet, the number and the cells of each row that is not empty. A formula gives its saved value."""
     import openpyxl

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from xilkit._readers.annotations import Drawing, Shape, blaming
 from xilkit._readers.outlines import MAX_POINTS, checked_size, paint_brush, paint_coco, paint_ellipse, paint_labelme
-from xilkit._readers.tables import check_file_size
+from xilkit._readers.text_files import existing_file
 from xilkit._util.stored import Unreadable
 
 MAX_BYTES = 20_000_000
@@ -33,7 +33,7 @@ class _Builder(ElementTree.TreeBuilder):
 
 def read_xml_drawings(path: Path) -> list[Drawing] | None:
     """The contents of a VOC or CVAT file, or None for any other XML."""
-    check_file_size(path, MAX_BYTES)
+    existing_file(path, MAX_BYTES)
     parser = ElementTree.XMLParser(target=_Builder())
     try:
         with open(path, "rb") as file:
@@ -80,7 +80,10 @@ def _voc_record(element: Element) -> dict[str, Any]:
     attributes = [_texts(attribute) for attribute in element.findall("attributes/attribute")]  # CVAT's
     degrees = next((each["value"] for each in attributes if each.get("name") == "rotation"), 0)
     box = _texts(element.find("bndbox"))
-    return _box(box["xmin"], box["ymin"], box["xmax"], box["ymax"], degrees)
+    (left, right), (top, bottom) = (sorted(float(box[axis + end]) for end in ("min", "max")) for axis in "xy")
+    # VOC numbers the pixels from 1, and both ends count. CVAT writes decimals, which are the lines between pixels.
+    first = 0 if any("." in text for text in box.values()) else 1
+    return _box(left - first, top - first, right, bottom, degrees)
 
 
 def _box(left: Any, top: Any, right: Any, bottom: Any, degrees: Any) -> dict[str, Any]:

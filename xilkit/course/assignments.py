@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from xilkit._readers.tables import read_json_text
+from xilkit._readers.text_files import read_text
 from xilkit._util.files import PathLike, bundled
 from xilkit._util.stored import first_fault
 from xilkit.datasets import decoy_fashion_mnist, decoy_mnist, from_folder
@@ -41,7 +41,7 @@ class Assignment(Settings):
     budget: int = Field(12, ge=1, le=200)
     threshold: float = Field(ge=0, le=100)
     points: Points = Points()
-    trial: Literal["all", "repair"] = "all"
+    trial: Literal["all", "repair"] = "repair"
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -88,14 +88,16 @@ def plain_kind(kind: object) -> str:
 
 @lru_cache(maxsize=1)
 def _images(data: str, size: int) -> Task:
-    return BUNDLED_DATA[data]().without_decoy() if data in BUNDLED_DATA else from_folder(data, size=size, lazy=False)
+    if data in BUNDLED_DATA:
+        return BUNDLED_DATA[data]().without_decoy()
+    return from_folder(data, size=size, lazy=False, groups=False)  # hand-ins know these training images by number
 
 
 def read(file: PathLike) -> Assignment:
     """A file, or "lesson 10". A folder of pictures is taken to lie beside the file."""
     path = bundled("data") / "lesson10.toml" if file == LESSON else Path(file).expanduser().absolute()
     try:
-        assignment = Assignment.model_validate(tomllib.loads(read_json_text(path, MAX_BYTES)))
+        assignment = Assignment.model_validate(tomllib.loads(read_text(path, MAX_BYTES)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = 'Text goes in straight "quotes", and a number has a decimal point and no % sign.'
         raise ValueError(f"{path} is not a TOML file: {error}. {hint}") from None

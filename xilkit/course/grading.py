@@ -18,7 +18,7 @@ from xilkit._util.processes import processes, usable_cores
 from xilkit.course import assignments, hand_ins, progress, summary
 from xilkit.course.assignments import LESSON, Assignment
 from xilkit.course.hand_ins import HandIn, HandInFile
-from xilkit.course.mysteries import dealt, plain_id, plain_text
+from xilkit.course.mysteries import mystery_of, plain_id, plain_text
 from xilkit.obtain.feedback import Feedback
 
 GRADEBOOK, SUMMARY, PROBLEMS = "gradebook.csv", "summary.html", "problems.txt"
@@ -71,17 +71,19 @@ def grade(
     assignment: PathLike | None = None,
     sheet: PathLike | None = None,
     column: str | None = None,
+    out_of: float | None = None,
 ) -> Grades:
     """Write gradebook.csv, summary.html and problems.txt into `output`: by default `grades`, in or beside `folder`.
 
     A student gets points for naming the kind of shortcut, and for a repair: see `Mystery.rules`.
 
     assignment:    your own assignment's file. Hand-ins for any other are then left out.
-    sheet, column: a gradebook that Canvas or Moodle has exported as CSV. A copy gets the points in that column.
+    sheet, column: a gradebook that Canvas or Moodle has exported. A copy gets the points in that column.
+    out_of:        that column's maximum, to which the points are scaled; by default what the sheet states, if it does
     """
     if (sheet is None) != (column is None):
         raise ValueError("Give both the exported sheet and the name of its column, as --sheet and --column.")
-    exported = None if sheet is None else Sheet(sheet, str(column), plain_text)
+    exported = None if sheet is None else Sheet(sheet, str(column), plain_text, out_of)
     terms = None if assignment is None else assignments.read(assignment)
     source = Path(folder).expanduser()
     home = source if source.is_dir() else source.parent
@@ -113,7 +115,9 @@ def grade(
     if exported:
         points = (terms or assignments.read(LESSON)).points
         marks, most = {row["student"]: row["points"] for row in rows}, points.diagnosis + points.repair
-        writers[f"{exported.path.stem}-filled.csv"] = lambda path: about_sheet.extend(exported.fill(marks, most, path))
+        held = {plain_id(work.student) for work in works if work.course != course}
+        name = f"{exported.path.stem}-filled.csv"
+        writers[name] = lambda path: about_sheet.extend(exported.fill(marks, most, path, held))
     instead = {}
     for name, write in writers.items():
         try:
@@ -169,7 +173,7 @@ def _about_course(chosen: Entry, others: list[Entry], course: str) -> str:
 
 
 def _row(work: HandIn, file: str, assignment: Assignment | None) -> dict[str, Any]:
-    case = dealt(work.student, work.course, assignment or (assignments.read(LESSON) if work.assignment else None))
+    case = mystery_of(work.student, work.course, assignment or (assignments.read(LESSON) if work.assignment else None))
     diagnosis, repair = case._terms.points.diagnosis * (work.kind == case._kind), 0.0
     row: dict[str, Any] = {"student": case.student, "shortcut": case._kind, "answer": work.kind, "file": file}
     row |= {"strategy": work.strategy, "notes": work.notes}

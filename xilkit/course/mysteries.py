@@ -1,5 +1,6 @@
 """A task and a model for each student, with a shortcut that they are not told."""
 
+import re
 import unicodedata
 import warnings
 from dataclasses import dataclass, replace
@@ -14,11 +15,12 @@ from xilkit._util.checks import one_of
 from xilkit._util.devices import on_device, one_thread
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import derive_seed
-from xilkit.course import assignments, dealing, hand_ins, progress, rules
+from xilkit.course import assignments, hand_ins, mystery_images, progress, rules
 from xilkit.course.assignments import LESSON, Assignment, plain_kind
 from xilkit.course.exercise import Markdown
 from xilkit.course.rules import Grade
 from xilkit.datasets.shortcuts import KINDS
+from xilkit.lab.live_feedback import LiveFeedback
 from xilkit.lab.menu import Menu
 from xilkit.models import lesson_cnn
 from xilkit.obtain.feedback import Feedback
@@ -45,17 +47,17 @@ def plain_text(text: str) -> str:
     return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
 
 
-def mystery(student: str | int, course: str = "", *, assignment: PathLike | None = None) -> "Mystery":
+def mystery(student: str | int, course: str = "", *, assignment: PathLike | None = LESSON) -> "Mystery":
     """The same id, course and assignment always give the same mystery. An instructor names a course to get new ones.
 
-    assignment: your instructor's file, or "lesson 10". Without one it has lesson 10's kinds and rules, on other images.
+    assignment: your instructor's file. With None, it is the mystery that xilkit's earlier releases gave by default.
     """
     if plain_id(student) == PLACEHOLDER:
         warnings.warn(OWN_ID, stacklevel=2)
-    return dealt(student, course, None if assignment is None else assignments.read(assignment))
+    return mystery_of(student, course, None if assignment is None else assignments.read(assignment))
 
 
-def dealt(student: str | int, course: str, assignment: Assignment | None) -> "Mystery":
+def mystery_of(student: str | int, course: str, assignment: Assignment | None) -> "Mystery":
     student, course = plain_id(student), plain_id(course) if course else ""
     seed = derive_seed("mystery", ascii(course), ascii(student), *([ascii(assignment.name)] if assignment else []))
     kinds = assignment.kinds if assignment else tuple(KINDS)
@@ -68,6 +70,16 @@ def _whole(model: nn.Module, task: Task, *taught: Any, **options: Any) -> Run:
     if run.status == "stopped":
         raise KeyboardInterrupt
     return run
+
+
+def _settings(feedback: Feedback, strategy: Any, strength: float | None) -> tuple[Any, float | None]:
+    """The strategy's name in the menu, and its λ. Both may come from a run of the Lab."""
+    for run in feedback.runs() if isinstance(feedback, LiveFeedback) else ():
+        if strategy in (None, run.name):
+            return " + ".join(run.terms) or run.strategy, run.strength if strength is None else strength
+    if isinstance(strategy, str):
+        return re.sub(r"^\d+\. |′+$", "", strategy), strength
+    return "Transplant" if strategy is None else strategy, strength
 
 
 @dataclass(frozen=True, repr=False)
@@ -92,8 +104,8 @@ class Mystery:
     def _truth(self) -> Task:
         """The task with its true masks."""
         if self._assignment is None:
-            return dealing.digits(self._kind, self._style)
-        return dealing.assigned(self._assignment, self._kind, self._style)
+            return mystery_images.digits(self._kind, self._style)
+        return mystery_images.assigned(self._assignment, self._kind, self._style)
 
     @cached_property
     def task(self) -> Task:
@@ -117,18 +129,23 @@ class Mystery:
         return Markdown(rules.in_words(self._terms))
 
     @one_thread()
-    def repair(self, feedback: Feedback, strategy: str = "Transplant", strength: float | None = None) -> Run:
-        """The run that grading will replay. `strategy` is a name from the Lab's menu, or two joined by " + "."""
-        chosen = self._strategy(strategy, strength)
+    def repair(self, feedback: Feedback, strategy: str | None = None, strength: float | None = None) -> Run:
+        """The run that grading will replay.
+
+        strategy: a name from the Lab's menu, two joined by " + ", or the name of a run. By default it is that of the
+                  newest run in the Lab that the feedback comes from, with its λ; or else Transplant.
+        """
+        chosen = self._strategy(*_settings(feedback, strategy, strength))
         if not self._spent(feedback) or chosen is None:
             feedback, chosen = usable(feedback.without_masks(), chosen)
         return _whole(self.model, self.task, feedback, chosen, preset="quick")
 
     def trial(
-        self, feedback: Feedback, kind: str, *, strategy: str = "Transplant", strength: float | None = None
+        self, feedback: Feedback, kind: str, *, strategy: str | None = None, strength: float | None = None
     ) -> Grade:
-        """The grade that a hand-in with these arguments will get."""
+        """The grade that a hand-in with these arguments will get. The diagnosis is not shown, unless it is allowed."""
         kind = one_of("kind", plain_kind(kind), self.kinds)
+        strategy, strength = _settings(feedback, strategy, strength)
         if self._terms.trial == "all":
             return self._grade(feedback, kind, strategy, strength)
         # As if the kind were right, or the repair point would give it away.
@@ -154,7 +171,7 @@ class Mystery:
             aim=aim,
             before=before,
             after=after,
-            why=why or f"The run takes the test accuracy from {before:.1f}% to {after:.1f}%.",
+            why=why or f"The run of {strategy} takes the test accuracy from {before:.1f}% to {after:.1f}%.",
             message=run.message,
         )
 
@@ -163,7 +180,7 @@ class Mystery:
         feedback: Feedback,
         kind: str,
         *,
-        strategy: str = "Transplant",
+        strategy: str | None = None,
         strength: float | None = None,
         notes: str = "",
         folder: PathLike = ".",
@@ -177,6 +194,7 @@ class Mystery:
                 f"For the repair point, the answer {kind!r} takes masks, and you have none. Saved as it is.",
                 stacklevel=2,
             )
+        strategy, strength = _settings(feedback, strategy, strength)
         self._strategy(strategy, strength)  # so that a wrong name shows now
         work = hand_ins.HandIn(
             student=self.student,

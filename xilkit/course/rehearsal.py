@@ -4,7 +4,7 @@ from itertools import count
 
 from xilkit._util.files import PathLike
 from xilkit.course import assignments
-from xilkit.course.mysteries import Mystery, dealt
+from xilkit.course.mysteries import Mystery, mystery_of
 from xilkit.obtain.feedback import Feedback
 
 
@@ -27,7 +27,7 @@ def rehearse(file: PathLike) -> str:
     assignment = assignments.read(file)
     lines = [f"Test accuracy of one simulated student for each kind. The threshold is {assignment.threshold:g}%."]
     for kind in assignment.kinds:
-        cases = (dealt(f"simulated-{number}", "", assignment) for number in count())
+        cases = (mystery_of(f"simulated-{number}", "", assignment) for number in count())
         case = next(case for case in cases if case._kind == kind)
         feedback, strategy = careful(case)
         grade, said = case._grade(feedback, kind, strategy, None), ""

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from xilkit._readers import plant_village
 from xilkit._readers.photos import load_photos, read_photo, usual_size
-from xilkit._readers.splits import stratified_together
+from xilkit._readers.splits import divide
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import derive_seed
 from xilkit.kinds import SMALL_IMAGES, Kind
@@ -62,7 +62,7 @@ def apple_leaves(folder: PathLike | None = None, *, size: int | tuple[int, int] 
         return Split(x, y, shortcut=~leaf, object=leaf, suggests=y, names=tuple(each.name for each in chosen))
 
     leaves, labels = [each.leaf for each in photographs], [each.label for each in photographs]
-    train, val, test = map(split, stratified_together(leaves, labels, 0.2, 0.2, seed))
+    train, val, test = map(split, divide(leaves, labels, 0.2, 0.2, seed, groups={"leaf": leaves}))
     identity = "\n".join(train.names or ())
     return LeafTask(
         "apple_leaves", ("scab", "rust"), train, val, test, folder=root, identity=identity, teacher="machine-made"

@@ -17,10 +17,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from xilkit._readers import isic_files
+from xilkit._readers.folders import contents_of
 from xilkit._readers.isic_files import Lesion
 from xilkit._readers.masks import read_mask
 from xilkit._readers.photos import load_photos, read_photo, usual_size
-from xilkit._readers.splits import stratified_together
+from xilkit._readers.splits import Keys, divide
 from xilkit._util.files import PathLike, cache_folder, replacing
 from xilkit._util.lazy_images import LazyImages
 from xilkit._util.randomness import derive_seed
@@ -102,7 +103,7 @@ def isic(
             names=tuple(lesion.name for lesion in chosen),
         )
 
-    train, val, test = map(split, _divide(lesions, has_patch, seed))
+    train, val, test = map(split, _divide(root, lesions, has_patch, seed))
     identity = "\n".join(Path(name).stem for name in train.names or ())
     return LesionTask(
         "isic", ("benign", "malignant"), train, val, test, folder=root, identity=identity, teacher="machine-made"
@@ -118,10 +119,13 @@ def _default_folder() -> Path:
     raise FileNotFoundError(NO_DATA)
 
 
-def _divide(lesions: list[Lesion], has_patch: list[bool], seed: int) -> list[list[int]]:
-    """Photographs of one lesion stay together, or the test would hold near copies of training images."""
+def _divide(root: Path, lesions: list[Lesion], has_patch: list[bool], seed: int) -> list[list[int]]:
+    """Photographs of one lesion or patient stay together, or the test would hold near copies of training images."""
     strata = [(lesion.malignant, patch) for lesion, patch in zip(lesions, has_patch, strict=True)]
-    return stratified_together([lesion.lesion_id for lesion in lesions], strata, 0.1, 0.2, seed)
+    ids, files = [lesion.lesion_id for lesion in lesions], [root / lesion.name for lesion in lesions]
+    groups: dict[str, Keys] = {"lesion": ids, "patient": [lesion.patient_id for lesion in lesions]}
+    copies = contents_of(files, [file.stat().st_size for file in files])
+    return divide(ids, strata, 0.1, 0.2, seed, copies=copies, groups=groups)
 
 
 def _stickers(root: Path, lesions: list[Lesion]) -> np.ndarray:

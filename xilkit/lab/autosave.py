@@ -29,14 +29,13 @@ def usual_path(task: Task) -> Path:
 
 
 def read(path: Path, name: str, pictures: Pictures) -> Ledger:
-    """All of a file of any version, or a ValueError that names it and the cause."""
+    """All that is sound in a file of any version, or a ValueError that names it and the cause."""
     ledger = Ledger(pictures.task, pictures)
     if old_labfile.is_old(path):
         ledger.items = old_labfile.read(path, name, pictures)
     else:
         with labfile.opened(path, name) as database:
-            database.check()
-            ledger.items = {key: database.item(key) for key in database.versions()}
+            ledger.items, ledger.damage = database.sound_items()
             _refuse_other_images(database, ledger.items, pictures)
     try:
         ledger.contents()
@@ -70,19 +69,33 @@ class Autosave:
         remove_leftovers(self.path)
 
     def _open(self) -> Ledger:
-        """Read the file. If it cannot be read, leave it as it is, and go on to name-2, name-3 and so on."""
-        first, causes = self.asked_for, []
-        for attempt in count(1):
-            self.path = first if attempt == 1 else first.with_stem(f"{first.stem}-{attempt}")
-            ledger = Ledger(self._pictures.task, self._pictures)
+        """Read the file. If it is damaged or of other images, leave it as it is, and go on to name-2, name-3 and so on.
+
+        What is sound in a damaged file comes along.
+        """
+        first, causes, ledger = self.asked_for, [], Ledger(self._pictures.task, self._pictures)
+        paths = (first if attempt == 1 else first.with_stem(f"{first.stem}-{attempt}") for attempt in count(1))
+        for self.path in paths:
+            if not self.path.exists():
+                break
             try:
-                if self.path.exists():
-                    ledger = read(self.path, self.path.name, self._pictures)
+                found = read(self.path, self.path.name, self._pictures)
+            except BlockingIOError:  # each save brings in what the file has, so nothing is stranded
+                self.notice = f"{self.path.name} is busy. Its masks and runs will show once this Lab can save to it."
                 break
             except (ValueError, OSError) as error:
-                causes.append(error)
+                causes.append(str(error))
+                continue
+            for key, item in found.items.items():
+                if key not in ledger.items or not includes(ledger.items[key].version, item.version):
+                    ledger.merge(key, item)
+            if not found.damage:
+                break
+            causes.append(found.damage)
         if causes:
             self.notice = f"{causes[0]} It was left as it is, and your work goes to {self.path.name}."
+        elif (later := next(paths)).exists():
+            self.notice = f"There is also {later.name}. If it has work that you miss here, bring that in with Load."
         return ledger
 
     @property

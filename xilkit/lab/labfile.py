@@ -5,7 +5,6 @@ SQLite writes only what has changed, writes it whole or not at all, and lets two
 
 import json
 import sqlite3
-import tempfile
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
@@ -29,6 +28,7 @@ SCHEMA = (
     "CREATE TABLE lab (header TEXT, revision TEXT)",
     "CREATE TABLE items (key TEXT PRIMARY KEY, version TEXT, checksum INTEGER, about TEXT, arrays BLOB)",
 )
+DAMAGE = (sqlite3.Error, safetensors.SafetensorError, zlib.error, ValueError, LookupError, TypeError)
 _VERSION = TypeAdapter(dict[str, NonNegativeInt])
 
 
@@ -47,8 +47,8 @@ class Header(StoredFile):
         return cls(name=pictures.task.name, sample=[pictures[index] for index in spread])
 
     def is_of(self, pictures: Pictures) -> bool:
-        """Whether most of its pictures are there."""
-        return sum(pictures.find(picture) is not None for picture in self.sample) > 0.6 * len(self.sample)
+        """Whether most of its pictures are there, even if another split holds some of them out."""
+        return sum(map(pictures.has, self.sample)) > 0.6 * len(self.sample)
 
 
 class _StoredRow(Fields):
@@ -75,9 +75,19 @@ class Database:
         if schema not in (SCHEMA, ()):  # a trigger or a view would be somebody else's code
             raise ValueError("it has other tables")
 
-    def check(self) -> None:
-        if self._sql.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise ValueError("some of its pages are wrong")
+    def sound_items(self) -> tuple[dict[str, Item], str]:
+        """All that can be read, and what is wrong with the rest. Each item has a checksum of its own."""
+        items, faults = {}, []
+        for (key,) in self._sql.execute("SELECT key FROM items ORDER BY rowid").fetchall() if self.header else ():
+            try:
+                items[key] = self.item(key)
+            except DAMAGE as error:
+                faults.append(error)
+        if not faults and self._sql.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            faults.append(ValueError("some of its pages are wrong"))
+        if faults and not items:
+            raise ValueError(faults[0])
+        return items, f"{self.name} is damaged ({faults[0]!s:.160}), but the rest was read." if faults else ""
 
     def versions(self) -> dict[str, Version]:
         """In the order in which the items were first saved."""
@@ -126,8 +136,8 @@ def opened(path: Path, name: str, *, to_write: bool = False) -> Iterator[Databas
     except Unreadable:
         raise
     except sqlite3.OperationalError as error:  # such as a full disk, or a lock that is held for too long
-        raise OSError(0, str(error), name) from None
-    except (sqlite3.Error, safetensors.SafetensorError, zlib.error, ValueError, LookupError, TypeError) as error:
+        raise (BlockingIOError if "locked" in str(error) else OSError)(0, str(error), name) from None
+    except DAMAGE as error:
         raise not_a_lab_file(name, error) from None
 
 
@@ -136,12 +146,11 @@ def not_a_lab_file(name: str, error: Exception) -> Unreadable:
 
 
 def export(ledger: Ledger) -> bytes:
-    """A whole file."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "copy.xilkit"
-        with opened(path, path.name, to_write=True) as database:
-            database.write(Header.of(ledger.pictures), ledger.items.items())
-        return path.read_bytes()
+    """A whole file. It is made in memory, since Download is the way out when the disk is full."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        connection.execute("PRAGMA auto_vacuum = FULL")
+        Database(connection, "The copy").write(Header.of(ledger.pictures), ledger.items.items())
+        return connection.serialize()
 
 
 def _checksum(key: str, version: str, about: str, arrays: bytes) -> int:

@@ -47,6 +47,7 @@ class Ledger:
         self.items: dict[str, Item] = {}
         self.unsaved: set[str] = set()
         self.too_large = ""  # the latest row whose weights found no room
+        self.damage = ""  # of the file that it was read from
         self._lab = uuid.uuid4().hex[:8]
         # What the Lab held when it was last noted:
         self._corrections: dict[int, Correction] = {}

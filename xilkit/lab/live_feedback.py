@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Mapping
 
+from xilkit.lab.rows import Row
 from xilkit.obtain.feedback import Correction, Feedback
 
 
 class LiveFeedback(Feedback):
-    def __init__(self, shown: Feedback, change: Callable[[Mapping[int, Correction | None]], None]) -> None:
-        self.task, self._corrections, self._change = shown.task, shown._corrections, change
+    def __init__(
+        self, shown: Feedback, change: Callable[[Mapping[int, Correction | None]], None], runs: Callable[[], list[Row]]
+    ) -> None:
+        """runs: the Lab's, the newest first"""
+        self.task, self._corrections, self._change, self.runs = shown.task, shown._corrections, change, runs
 
     def update(self, corrections: Mapping[int, Correction]) -> "LiveFeedback":
         self._change(corrections)

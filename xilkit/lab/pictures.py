@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 from collections import defaultdict
 from collections.abc import Container
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -57,6 +58,14 @@ class Pictures:
         same = likely + [index for index in alike if self.is_same(index, picture)]
         free = [index for index in same if index not in taken]
         return next(iter(free + same), named)
+
+    def has(self, picture: Picture) -> bool:
+        """In any part of the task."""
+        return self.find(picture) is not None or any(part.find(picture) is not None for part in self._held_out)
+
+    @cached_property
+    def _held_out(self) -> list["Pictures"]:
+        return [Pictures(replace(self.task, train=split)) for split in (self.task.val, self.task.test) if len(split)]
 
     def is_same(self, index: int, picture: Picture) -> bool:
         return self._content(index) == picture.digest

@@ -456,3 +456,4 @@ class Workbench:
         if replaced:
             self.notice += f" It replaced yours on {counted(len(replaced), self.task.noun)}; Undo brings that back."
         self.notice = f"{self.notice} {file.what_is_set_aside()}".strip()
+        self.notice = f"{self.notice} {file.damage}".strip()

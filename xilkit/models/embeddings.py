@@ -36,7 +36,7 @@ def word_embeddings(task: Task, source: PathLike | None, seed: int) -> Tensor:
             pretrained, found = _pretrained(x.corpus, os.fspath(source))
         except ConnectionError as error:
             raise ConnectionError(
-                f"{error} Or pass embeddings=None for random ones, which costs a few points."
+                f"{error}\nOr pass embeddings=None for random ones, which costs a few points."
             ) from None
         vectors[found] = pretrained
     vectors[NOTHING] = 0

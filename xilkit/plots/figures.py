@@ -136,11 +136,16 @@ def explanations(
 def lines(table: pd.DataFrame, ylabel: str = "accuracy (%)", *, log: bool = False) -> Plot:
     """A line for each column of the table, against its index."""
     figure = Plot(f"{ylabel} against {table.index.name}: {', '.join(map(str, table))}", 7.5, 3.2)
-    axes = figure.subplots()
+    axes, names = figure.subplots(), None
+    if not pd.api.types.is_numeric_dtype(table.index):
+        names, table = table.index, table.set_axis(pd.RangeIndex(len(table), name=table.index.name))
     for name, colour, marker in zip(table, cycle(PALETTE), cycle("os^Dv<P>X")):
         column = table[name].dropna()
-        axes.plot(column.index, column, color=colour, marker=marker, markersize=4, label=label(name, 24))
+        axes.plot(column.index, column, color=colour, marker=marker, markersize=4)
     axes.set(xlabel=label(table.index.name or "", 60), ylabel=label(ylabel, 40), xscale="log" if log else "linear")
+    if names is not None:
+        axes.set_xticks(table.index, [label(name, 24) for name in names])
     tidy(axes)
-    figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    entries = [label(name, 24) for name in table]  # given outright, or one that starts with _ would be left out
+    figure.legend(axes.lines, entries, loc="outside right center", frameon=False, fontsize=9)
     return figure

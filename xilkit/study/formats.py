@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 
-from xilkit._readers.tables import read_json_text
+from xilkit._readers.text_files import read_text
 from xilkit._util.files import PathLike
 from xilkit._util.stored import FAIL_FAST, Fields, StoredFile, damaged
 
@@ -92,16 +92,16 @@ class Ballot(StoredFile):
 
 def read_study(path: PathLike) -> Study:
     path = locate(path, "study.json")
-    return Study.parse(read_json_text(path, Study.MAX_BYTES), path)
+    return Study.parse(read_text(path, Study.MAX_BYTES), path)
 
 
 def read_key(path: PathLike) -> Key:
     path = locate(path, "key.json")
-    return Key.parse(read_json_text(path, Key.MAX_BYTES), path)
+    return Key.parse(read_text(path, Key.MAX_BYTES), path)
 
 
 def read_ballot(path: PathLike) -> Ballot:
-    ballot = Ballot.parse(read_json_text(path, Ballot.MAX_BYTES), path)
+    ballot = Ballot.parse(read_text(path, Ballot.MAX_BYTES), path)
     ballot.judge = tidy(ballot.judge)
     if not ballot.judge:
         raise damaged(path, "it does not say who voted")

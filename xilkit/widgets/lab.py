@@ -130,7 +130,7 @@ class Lab(Widget):
     @property
     def feedback(self) -> Feedback:
         """What has been painted so far. A change to it is a change in the Lab."""
-        return LiveFeedback(self._bench.feedback, self.add)
+        return LiveFeedback(self._bench.feedback, self.add, lambda: self._bench.results.runs)
 
     @property
     def runs(self) -> dict[str, Run]:
