@@ -235,7 +235,7 @@ def test_processes_and_dask_give_the_same_numbers_even_when_killed():
     command = subprocess.Popen(
         [sys.executable, "-m", "xilkit", *arguments.split(), "--workers", "2"], stdout=subprocess.PIPE, text=True
     )
-    assert command.stdout.readline().startswith("Runs planned: 7. Stored: 0. To make: 7, in about")
+    assert command.stdout.readline().startswith("Runs planned: 7. Stored: 0. To make: 7.")
     wait_for(lambda: stamps("two") or has_ended(psutil.Process(command.pid)))
     before = stamps("two")
     assert before
