@@ -11,6 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from lab_commands import masks, painted, send
 
 import xilkit as xk
+from xilkit.metrics.scores import carrying
+from xilkit.obtain.cues import cue_of
 from xilkit.widgets import lab as widget
 
 either = st.sampled_from([0, 1])
@@ -112,7 +114,10 @@ class Notebooks(RuleBasedStateMachine):
             for row in bench.results.rows:
                 shown = bench.scoring.scores(row)
                 if shown:
-                    fresh = made_afresh(bench, row)
+                    fresh = dict(made_afresh(bench, row))
+                    if "reliance" in shown:  # the Lab tests all rows on what its newest run's feedback marks
+                        cue = cue_of(bench.task, bench.scoring._origin(bench.results.runs[0])[0])
+                        fresh |= carrying(cue, bench.task, bench.task.test).of(bench.results.model(row))
                     assert shown == {name: fresh[name] for name in shown}
 
     @invariant()

@@ -9,7 +9,7 @@ from networks import Collapsing, shop_network
 import xilkit as xk
 from xilkit._util.randomness import seeded
 from xilkit.obtain import oracle
-from xilkit.revise import RRRG, Refit, Transplant
+from xilkit.revise import CE, RRRG, Refit, Transplant
 
 pytestmark = pytest.mark.slow
 
@@ -35,8 +35,10 @@ def test_repaired(mnist):
     assert xk.metrics.verdict(mine, control, mnist).kind == "repaired"
 
 
-def test_partly_from_a_part_of_one_form(mnist):
-    assert compared(oracle(mnist, [0], quality="incomplete"), Refit(vary=False)).verdict.kind == "partly"
+def test_partly_from_a_strategy_that_needs_more_masks(mnist):
+    result = compared(oracle(mnist, range(30)), CE())
+    flips = result.table["flip_rate"]
+    assert result.verdict.kind == "partly" and 5 < flips.iloc[-1] < 0.8 * flips.iloc[0]
 
 
 def test_a_clean_map_on_a_model_that_still_cheats(mnist):
