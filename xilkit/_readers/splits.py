@@ -120,7 +120,8 @@ def without_leaks(parts: list[list[int]], keys: Keys, groups: Iterable[str] = ()
         new = [row for row in rows if keys[row] is None or keys[row] not in seen]
         if len(new) < len(rows):
             # If all are, somebody has meant to score a model on what it has learned from.
-            outcome = "They are left out." if new else "As that is all, they stay, and their scores prove little."
+            stay = "Leaving them out would leave none, so they stay. A score on them will look better than it should."
+            outcome = "They are left out." if new else stay
             said = f"{len(rows) - len(new):,} of the {len(rows):,} {name} examples {tie} in the {others} set."
             warnings.warn(f"{said} {outcome}", stacklevel=4)
         kept.append(new or rows)

@@ -1,7 +1,6 @@
 """A task and a model for each student, with a shortcut that they are not told."""
 
 import re
-import unicodedata
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any
 from torch import nn
 
 from xilkit import metrics
+from xilkit._readers.labels import folded
 from xilkit._util.checks import one_of
 from xilkit._util.devices import on_device, one_thread
 from xilkit._util.files import PathLike
@@ -44,7 +44,7 @@ def plain_id(student: object) -> str:
 
 
 def plain_text(text: str) -> str:
-    return unicodedata.normalize("NFKC", " ".join(text.split())).casefold()
+    return folded(" ".join(text.split()))
 
 
 def mystery(student: str | int, course: str = "", *, assignment: PathLike | None = LESSON) -> "Mystery":
@@ -143,7 +143,7 @@ class Mystery:
     def trial(
         self, feedback: Feedback, kind: str, *, strategy: str | None = None, strength: float | None = None
     ) -> Grade:
-        """The grade that a hand-in with these arguments will get. The diagnosis is not shown, unless it is allowed."""
+        """The grade that a hand-in with these arguments will get. By default it hides whether the kind is right."""
         kind = one_of("kind", plain_kind(kind), self.kinds)
         strategy, strength = _settings(feedback, strategy, strength)
         if self._terms.trial == "all":

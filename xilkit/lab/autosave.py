@@ -10,7 +10,7 @@ from xilkit._util.files import PathLike, remove_leftovers, replacing
 from xilkit._util.stored import Unreadable
 from xilkit.lab import labfile, old_labfile
 from xilkit.lab.entries import Entry
-from xilkit.lab.ledger import WEIGHT_BYTES, Contents, Item, Ledger, includes
+from xilkit.lab.ledger import WEIGHT_BYTES, Contents, Item, Ledger
 from xilkit.lab.pictures import Pictures
 from xilkit.task import Task
 
@@ -87,7 +87,7 @@ class Autosave:
                 causes.append(str(error))
                 continue
             for key, item in found.items.items():
-                if key not in ledger.items or not includes(ledger.items[key].version, item.version):
+                if ledger.lacks(key, item.version):
                     ledger.merge(key, item)
             if not found.damage:
                 break
@@ -133,12 +133,9 @@ class Autosave:
 
     def _merge(self, items: dict[str, Item]) -> None:
         for key, item in items.items():
-            if self._lacks(key, item.version):
+            if self.ledger.lacks(key, item.version):
                 self.ledger.merge(key, item)
                 self._is_news = True
-
-    def _lacks(self, key: str, version: dict[str, int]) -> bool:
-        return key not in self.ledger.items or not includes(self.ledger.items[key].version, version)
 
     def _exchange(self) -> None:
         """Take from the file what we lack, and give it what it lacks. No other process can save in between."""
@@ -151,7 +148,7 @@ class Autosave:
         with labfile.opened(path, path.name, to_write=True) as database:
             if not database.revision or database.revision != self._revision:  # it is not as we left it
                 versions = database.versions()
-                theirs = {key: database.item(key) for key, version in versions.items() if self._lacks(key, version)}
+                theirs = {key: database.item(key) for key, version in versions.items() if ledger.lacks(key, version)}
                 if not versions.keys() & ledger.items.keys():
                     _refuse_other_images(database, theirs, self._pictures)
                 self._merge(theirs)

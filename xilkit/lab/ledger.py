@@ -67,6 +67,9 @@ class Ledger:
         self.items[key] = Item(version, value)
         self.unsaved.add(key)
 
+    def lacks(self, key: str, version: Version) -> bool:
+        return key not in self.items or not includes(self.items[key].version, version)
+
     def merge(self, key: str, theirs: Item) -> None:
         """For an item that has changes which ours lacks."""
         ours = self.items.get(key)
