@@ -25,7 +25,7 @@ def memory():
     task = xk.datasets.decoy_fashion_mnist(validation=0)
     for method, quality in [("Vanilla", "correct"), ("CDEP", "correct"), ("CDEP", "arbitrary")]:
         trainer = first_steps(replace(base("paper", "fashion_mnist", method, 1, None), quality=quality), task)
-        squares = torch.cat([moments["exp_avg_sq"].flatten() for moments in trainer.optimizer.state.values()])
+        squares = torch.cat([moments["exp_avg_sq"].flatten() for moments in trainer.optimizer.state])
         penalty = trainer.run.records[-1].get("penalty", 0)
         name = method if method == "Vanilla" else f"{method}, {quality} masks"
         print(f"{name:22} penalty {penalty:.0e}, Adam divides by {squares.mean().sqrt():.3f}")
@@ -39,7 +39,7 @@ def after():
         first = first_steps(settings, task)
         plain = xk.Trainer(first.finish().model, task, seed=1, preset="paper")
         if adam == "remembers":
-            plain.optimizer.load_state_dict(first.optimizer.state_dict())
+            plain.optimizer.state = first.optimizer.state
         list(plain)
         run = plain.finish()
         train, test = (xk.metrics.accuracy(run, split) for split in (task.train, task.test))

@@ -179,7 +179,7 @@ def test_a_finished_trainer_holds_nothing_there(small, fooled):
         images = weakref.ref(trainer.data.x)
         list(trainer)
         assert trainer.finish() is trainer.finish() and images() is None
-        assert all(tensor.is_cpu for state in trainer.optimizer.state.values() for tensor in state.values())
+        assert all(tensor.is_cpu for state in trainer.optimizer.state for tensor in state.values())
     finally:
         gc.enable()
 

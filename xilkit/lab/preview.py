@@ -111,8 +111,7 @@ class Previews:
             size = self.task.kind.at_once(data.x)
             h = yield from in_slices(lambda some: layers.inputs(data.x[some], recurring=True), rows, size)
             features = Features(rows, h)
-            # These are slow the first time, which no stroke should wait for.
-            _ = features.covariance, torch.optim.SGD([h], 0)
+            _ = features.covariance  # which no stroke should wait for
             if not self.task.kind.pasted_first:
                 yield from self.answers(layers, painted)
             return features

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from xilkit._engine.optimiser import Optimiser
 from xilkit._util.arrays import edge_of
 
 HIDDEN, STEPS, BATCH, LEARNING_RATE = 32, 200, 512, 0.02
@@ -59,15 +60,14 @@ class PixelClassifiers:
         pixels, targets = described.flatten(1, 2), masks.flatten(1)
         self.output_bias += targets.mean().logit(eps=1e-3)  # or a small patch would take most of the steps to show
         weights = [self.hidden, self.hidden_bias, self.output, self.output_bias]
-        optimizer = torch.optim.Adam([weight.requires_grad_() for weight in weights], LEARNING_RATE, fused=True)
+        optimizer = Optimiser([weight.requires_grad_() for weight in weights])
         for step in range(STEPS):
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * (1 - step / STEPS))
             images = torch.multinomial(learns_from.float(), BATCH, replacement=True, generator=self.random)
             places = torch.randint(pixels.shape[1], images.shape, generator=self.random)
             with torch.enable_grad():
                 logits = self.logits(pixels[images, places])
                 F.binary_cross_entropy_with_logits(logits, targets[images, places]).backward()
-            optimizer.step()
+            optimizer.step(LEARNING_RATE * min(1, 2 * (1 - step / STEPS)))
             optimizer.zero_grad()
         for weight in weights:
             weight.requires_grad_(False)

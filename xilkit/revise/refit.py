@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from xilkit._engine.classifier import Classifier, as_module, batches
 from xilkit._engine.last_layers import LastLayers
+from xilkit._engine.optimiser import minimise
 from xilkit._util.randomness import generator, seeded
 from xilkit.documents import Batch
 from xilkit.revise.step import TrainingData
@@ -106,21 +107,14 @@ class Refit(Strategy):
     def _fit_last_layer(self, layers: LastLayers, h: Tensor, y: Tensor, class_weight: Tensor | None, d: Tensor) -> None:
         """Minimise the cross-entropy + λ/100 × E‖W d‖² by L-BFGS."""
         weights = [weight for weight in layers.last.parameters() if weight.requires_grad]
-        optimizer = torch.optim.LBFGS(
-            weights, max_iter=self.iterations or 30, history_size=10, line_search_fn="strong_wolfe"
-        )
         class_weight = None if class_weight is None else class_weight.to(h.dtype)
 
         def loss() -> Tensor:
-            optimizer.zero_grad()
             penalty = (d @ layers.last.weight.T).square().sum(dim=1).mean()
             logits = layers.model.as_logits(layers.last(h)).T[None]  # (1, K, N): with few classes, that is faster
-            total = F.cross_entropy(logits, y[None], class_weight) + LAST_LAYER_SHARE * self.strength * penalty
-            total.backward()
-            return total.detach()
+            return F.cross_entropy(logits, y[None], class_weight) + LAST_LAYER_SHARE * self.strength * penalty
 
-        optimizer.step(loss)
-        optimizer.zero_grad()
+        minimise(loss, weights, self.iterations or 30)
 
 
 @torch.no_grad()

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from xilkit._engine.muon import MuonAndAdam
+from xilkit._engine.optimiser import Optimiser
 from xilkit._util.checks import number, one_of, whole_number
 from xilkit.kinds import Kind
 
@@ -55,14 +55,11 @@ class Preset:
             return replace(self, muon=None, learning_rate=min(self.learning_rate, 1e-3))
         return self
 
-    def optimizer(self, model: nn.Module, weights: list[nn.Parameter], rate: float | Tensor) -> torch.optim.Optimizer:
-        """`rate` is the learning rate. It is a tensor if the steps are to be replayed as a CUDA graph."""
-        in_graph = isinstance(rate, Tensor)
-        if self.muon and self.learning_rate:
-            return MuonAndAdam(model, weights, self.muon / self.learning_rate, lr=rate, fused=True, capturable=in_graph)
-        if self.momentum is None:
-            return torch.optim.Adam(weights, lr=rate, fused=True, capturable=in_graph)
-        return torch.optim.SGD(weights, lr=rate, momentum=self.momentum, fused=in_graph)
+    def optimizer(self, model: nn.Module, weights: list[Tensor]) -> Optimiser:
+        if not (self.muon and self.learning_rate):
+            return Optimiser(weights, self.momentum)
+        layers = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+        return Optimiser(weights, by_muon=[layer.weight for layer in layers[:-1]], ratio=self.muon / self.learning_rate)
 
 
 def as_preset(preset: str | Preset, kind: Kind, changes: Sequence[Mapping[str, Any]] = ()) -> Preset:

@@ -127,9 +127,8 @@ class Trainer:
         if cuda_graph and not isinstance(task.train.x, Tensor):
             raise ValueError("cuda_graph=True needs images that are in memory.")
         self._graph = Replayed(self.learn, self.device) if cuda_graph else None
-        self._rate = torch.tensor(self.preset.learning_rate, device=self.device)  # a tensor: a graph can read it
-        rate = self._rate if cuda_graph else self.preset.learning_rate
-        self.optimizer = self.preset.optimizer(module, self.weights, rate)
+        self.rate: Any = torch.zeros((), device=self.device) if cuda_graph else 0.0  # a graph can only read a tensor
+        self.optimizer = self.preset.optimizer(module, self.weights)
         sample = self.model.place(task.train.x[:4])
         self._same_in_both_modes = same_in_both_modes(module, lambda: self.model(sample), self.device)
         module.eval()
@@ -164,7 +163,7 @@ class Trainer:
                 run.model.to(self.device)  # `finish` may have been called halfway
             left = (1 - run.steps / self.total) / self.preset.decay_share
             rate = self.preset.learning_rate * (min(1, left) if self.preset.decay else 1)
-            self.optimizer.param_groups[0]["lr"] = self._rate.fill_(rate) if self._graph else rate
+            self.rate = self.rate.fill_(rate) if self._graph else rate
             # Gradients change fastest at the start. And where few batches hold a mask, each of them has to teach.
             measure = run.steps < REBALANCE_EVERY or run.steps % REBALANCE_EVERY == 0 or self.batches.masks_are_rare
             measure &= any(term.is_automatic for term in self.terms)
@@ -196,7 +195,7 @@ class Trainer:
 
         self.optimizer.zero_grad()
         loss.backward(inputs=[weight for weight in self.weights if weight not in step.frozen])
-        self.optimizer.step()
+        self.optimizer.step(self.rate)
         self._tally([cross_entropy, *map(penalties.get, self.terms)])
 
     def cross_entropy(self, step: Step) -> Tensor:
@@ -230,16 +229,20 @@ class Trainer:
             run.records[-1]["val_accuracy"] = accuracy(self.model, self._validation)
 
     @property
-    def _state(self) -> list[Tensor]:
-        return [self.watch.totals, *(tensor for term in self.terms for tensor in (term.strength, term.norms))]
+    def _state(self) -> dict[str, Tensor]:
+        """All that training changes, under its names in a checkpoint."""
+        objective = [self.watch.totals, *(tensor for term in self.terms for tensor in (term.strength, term.norms))]
+        parts = {"model": self.run.model.state_dict(), "objective": dict(enumerate(objective))}
+        parts |= {f"adam/{number}": moments for number, moments in enumerate(self.optimizer.state)}
+        return {f"{part}/{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
 
     def checkpoint(self) -> dict[str, Any]:
         """Plain arrays from which a Trainer with the same arguments goes on as if never interrupted."""
         progress = {"steps": self.run.steps, "seconds": self.run.seconds, "records": self.run.records}
-        return checkpoints.save(self.run.model, self.optimizer, self._state, progress)
+        return checkpoints.save(self._state, progress)
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        vars(self.run).update(checkpoints.restore(checkpoint, self.run.model, self.optimizer, self._state))
+        vars(self.run).update(checkpoints.restore(checkpoint, self._state))
         self.watch.keep_weights()
 
     def finish(self) -> Run:
@@ -253,7 +256,7 @@ class Trainer:
         run.model.zero_grad()
         run.model.to(device_of(self._original)).eval()
         if run.status != "stopped":  # free the device's memory now: a notebook can keep a Trainer for a long time
-            for moments in self.optimizer.state.values():  # `checkpoint` still needs these
+            for moments in self.optimizer.state:  # `checkpoint` still needs these
                 moments.update({name: value.cpu() for name, value in moments.items()})
             self.watch.good_weights, self._graph = {}, None
             vars(self).pop("data", None)

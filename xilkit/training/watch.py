@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from xilkit._engine.optimiser import Optimiser
 from xilkit.metrics.predictions import predictions, skill
 from xilkit.revise.strategy import Strategy
 from xilkit.task import UNLABELLED, Task
@@ -32,7 +33,7 @@ class Watch:
         changing = {name: value for name, value in self.run.model.state_dict().items() if name not in frozen}
         self.good_step, self.good_weights = self.run.steps, copy.deepcopy(changing)
 
-    def record(self, optimizer: torch.optim.Optimizer) -> bool:
+    def record(self, optimizer: Optimiser) -> bool:
         """Note the mean losses in `run.records`. If anything is not finite, go back instead, and return False."""
         run, (sums, counts) = self.run, self.totals
         cross_entropy, *penalties = (sums / counts.clamp(min=1)).tolist()
@@ -41,9 +42,8 @@ class Watch:
         for number, (term, penalty) in enumerate(zip(self.terms, penalties, strict=True), start=1):
             suffix = "" if number == 1 else f"_{number}"
             record |= {f"penalty{suffix}": penalty, f"strength{suffix}": term.strength.item()}
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        moments = [state["exp_avg_sq"] for state in optimizer.state.values() if "exp_avg_sq" in state]
-        largest = torch.nn.utils.get_total_norm([*weights, *moments], math.inf).item()
+        moments = [state["exp_avg_sq"] for state in optimizer.state if "exp_avg_sq" in state]
+        largest = torch.nn.utils.get_total_norm([*optimizer.weights, *moments], math.inf).item()
         if all(map(math.isfinite, [largest, *record.values()])):
             run.records.append({"step": run.steps, **record})
             self.keep_weights()
