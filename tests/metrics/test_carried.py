@@ -147,3 +147,18 @@ def test_a_mark_that_one_class_has_is_tested_as_it_was_painted(mnist, quality):
         feedback.add(row, wrong=mask)
     donors = marked_cue(own, feedback).donors
     assert donors.y.unique() == own.train.y[rows[0]] and iou(donors.shortcut, masks[:1]).mean() > 0.9
+
+
+def test_masks_that_follow_the_object_are_guessed_even_where_they_overlap():
+    """The lower halves of clothes lie in much the same place. A test on just those places flattered a repair."""
+    planted = xk.datasets.with_shortcut(xk.datasets.decoy_fashion_mnist().without_decoy(), "tint", seed=5)
+    own = xk.datasets.Task(
+        "own", planted.classes, *(xk.datasets.Split(s.x, s.y) for s in (planted.train, planted.val, planted.test))
+    )
+    masks, feedback = (
+        xk.obtain.oracle(planted, range(10), quality="incomplete").masks("wrong", range(10)),
+        xk.Feedback(own),
+    )
+    for row, mask in enumerate(masks):
+        feedback.add(row, wrong=mask)
+    assert marked_cue(own, feedback).source.startswith("machine-made")

@@ -5,7 +5,7 @@ The classes of `torch.optim` load PyTorch's compiler, which costs 150 MB and ove
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return x
 
 
-def minimise(loss: Callable[[], Tensor], weights: list[Tensor], iterations: int) -> None:
+def minimise(loss: Callable[[], Tensor], weights: Sequence[Tensor], iterations: int) -> None:
     """Change the weights so that the loss falls, by SciPy's L-BFGS."""
     from scipy.optimize import minimize
 

@@ -37,7 +37,8 @@ def lime(trace: Trace[Tensor], segments: Any = "auto", samples: int = 500, hide:
         different, places = np.unique(np.packbits(shown, axis=1), axis=0, return_inverse=True)  # run each only once
         p = []
         for rows in batches(image[None], len(different)):
-            visible = torch.from_numpy(np.unpackbits(different[rows], axis=1)).to(image)[:, None, segment_of]
+            visible = torch.from_numpy(np.unpackbits(different[rows], axis=1)).to(image)  # (n, segments)
+            visible = visible.index_select(1, segment_of.flatten()).view(-1, 1, *segment_of.shape)
             with torch.no_grad():
                 p.append(trace.model(hide + visible * (image - hide)).float().softmax(dim=1)[:, y])
         weights = fit_surrogate(shown, torch.cat(p).cpu().double().numpy()[places.ravel()])
@@ -57,9 +58,11 @@ def draw_samples(samples: int, segments: int, seed: int) -> np.ndarray:
 def fit_surrogate(shown: np.ndarray, p: np.ndarray) -> list[float]:
     """shown (samples, S), p (samples,) -> the S weights."""
     from lime.lime_base import LimeBase  # it loads scikit-learn, which takes a second
+    from sklearn import config_context
 
     distance = 1 - np.sqrt(shown.mean(axis=1))  # the cosine distance from showing everything
     core = LimeBase(lambda distance: np.exp(-((distance / KERNEL_WIDTH) ** 2) / 2), random_state=0)
     change = (p - p[0])[:, None]  # the intercept absorbs p[0], and a constant model gets exact zeros
-    _, weights, *_ = core.explain_instance_with_data(shown, change, distance, 0, shown.shape[1], "none")
+    with config_context(assume_finite=True, skip_parameter_validation=True):  # those checks take as long as the fit
+        _, weights, *_ = core.explain_instance_with_data(shown, change, distance, 0, shown.shape[1], "none")
     return [weight for _, weight in sorted(weights)]

@@ -1,10 +1,10 @@
-"""What the columns of a comparison are called, and what they mean in plain words."""
+"""What the columns of a comparison are called, and what they mean. The Lab keeps each first sentence in view."""
 
 COLUMNS = {
     "other_background": (
         "on the other background",
-        "Each object is moved onto a real background of another class. This is the accuracy on those images, with "
-        "each class counting equally. The test is not in the two papers.",
+        "The accuracy after each object has been moved onto a real background of another class. Each class counts "
+        "equally. The test is not in the two papers.",
     ),
     "own_background": (
         "on a like background",
@@ -21,14 +21,14 @@ COLUMNS = {
     "worst_class_accuracy": ("worst class", "The lowest accuracy in any class."),
     "reliance": (
         "reliance",
-        "What is marked is copied onto each example, once from its own class and once from another. If the accuracy "
-        "falls from 80% to 58%, the reliance is 22 points. A model that ignores what is marked scores near 0. "
-        "The test is not in the two papers.",
+        "The points of accuracy lost when what is marked is swapped for another class's. It is copied onto "
+        "each example, once from its own class and once from another. If the accuracy falls from 80% to 58%, the "
+        "reliance is 22 points. A model that ignores what is marked scores near 0. The test is not in the two papers.",
     ),
     "flip_rate": (
         "flip rate",
-        "How often the answer changes, or flips, when we change only the shortcut and leave the rest of the example "
-        "as it is. A model that ignores the shortcut scores 0. The test is not in the two papers.",
+        "How often the answer changes when we change only the shortcut. A model that ignores the shortcut "
+        "scores 0. The test is not in the two papers.",
     ),
     "accuracy_p": ("accuracy, P", "The accuracy on the benign images with a sticker, and all malignant ones."),
     "accuracy_np": ("accuracy, NP", "The accuracy on the benign images with no sticker, and all malignant ones."),

@@ -24,7 +24,7 @@ MARKED = "what you marked"
 RARE = 0.2  # as a share of the class with the most guessed masks
 AGREEMENT = 0.5  # guessed masks must match painted ones with this IoU, or they would test something else
 GOOD = 0.9  # guessed masks with this IoU are as good as painted ones
-SAME_PLACE = 0.9  # the cosine between two masks
+SAME_PLACE = 0.95  # the cosine between two masks; the outlines of different clothes reach 0.9
 
 
 @dataclass(frozen=True, eq=False)

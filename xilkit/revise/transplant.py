@@ -27,7 +27,7 @@ class Transplant(Strategy):
     """
 
     title, order = "copy and paste", 1
-    about = "Copy-paste augmentation: it pastes what you marked onto other examples. It is not in the two papers."
+    about = "It trains on examples with what you marked pasted on. It is not in this course's two papers."
     reads = ("images", "tables", "text")
     draws_masks = True
     tuned: ClassVar = {

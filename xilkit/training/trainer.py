@@ -232,7 +232,7 @@ class Trainer:
     def _state(self) -> dict[str, Tensor]:
         """All that training changes, under its names in a checkpoint."""
         objective = [self.watch.totals, *(tensor for term in self.terms for tensor in (term.strength, term.norms))]
-        parts = {"model": self.run.model.state_dict(), "objective": dict(enumerate(objective))}
+        parts: dict[str, Any] = {"model": self.run.model.state_dict(), "objective": dict(enumerate(objective))}
         parts |= {f"adam/{number}": moments for number, moments in enumerate(self.optimizer.state)}
         return {f"{part}/{name}": tensor for part, tensors in parts.items() for name, tensor in tensors.items()}
 

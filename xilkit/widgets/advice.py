@@ -27,7 +27,7 @@ def prompt(bench: Workbench) -> str:
         return f"The model has moved on to something new: {bench.new_suspects[0].name}. Judge that under Suspects."
     if bench.has_been_trained:
         more = "column" if bench.task.columns else noun
-        return f"Read the result under Compare. Then try another method, or mark more {more}s."
+        return f"Read the result under Compare. Then choose another method under Revise, or mark more {more}s."
     if plan.lacks and (runs or bench.painted):
         return plan.lacks
     if plan.lacks:

@@ -129,7 +129,13 @@ def _map(bench: Workbench, x: Batch, explainer: Explainer | None, map: Tensor | 
         about += f", from the layer {layer}"
     empty = "" if map.any() else "This map is 0 everywhere." if start.found.reaches_pixels else CUT_OFF
     is_unsigned = not explainer.sign or is_speckled(map)
-    return {"url": data_url(overlay(x[0], map, explainer.sign)), "about": about, "note": empty, "unsigned": is_unsigned}
+    shown = {
+        "url": data_url(overlay(x[0], map, explainer.sign)),
+        "about": about,
+        "note": empty,
+        "unsigned": is_unsigned,
+    }
+    return shown | {"counted": "" if is_unsigned else "orange" if explainer.sign == 1 else "blue"}  # by wr
 
 
 def _sentences(x: Documents, map: Tensor) -> Json:
@@ -172,8 +178,8 @@ def _wr(found: Maps, marked: Correction) -> list[str]:
 def what_if(bench: Workbench) -> Json:
     found = bench.stroke
     if found is None:
-        return {"text": "Mark what to ignore. The Lab then tests whether the starting model uses it."}
-    lost = f"Pasted from another class, it cuts accuracy by {found.reliance.points:z.0f} ± {found.reliance.margin:.0f}."
+        return {"text": "Mark what to ignore. That is your mask. We then test whether the starting model uses it."}
+    lost = f"Swapping it cuts accuracy by {found.reliance.points:z.0f} ± {found.reliance.margin:.0f} points."
     if not found.is_relied_on:
         return {"text": f"The test shows no clear sign that the starting model uses this. {lost}", "relies": False}
     url = _thumbnails(found.x)[0] if bench.task.kind.has_pixels else None
@@ -211,7 +217,12 @@ def suspects(bench: Workbench) -> Json:
         view["said"] = "wrong" if bench.is_rejected(card) else "fine" * (card.name in bench.painting.fine)
         view["is_new"] = card in new
     cards.sort(key=lambda view: view["said"] == "fine")
-    return {"title": f"{whose} relies on" + " nothing clear" * (not cards), "cards": cards, "summary": found.summary}
+    these = "these. Should it? Some may be good reasons. We test each by swapping it for another class's."
+    return {
+        "title": f"{whose} relies on {these if cards else 'nothing clear'}",
+        "cards": cards,
+        "summary": found.summary,
+    }
 
 
 def choices(bench: Workbench) -> Json:

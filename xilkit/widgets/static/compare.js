@@ -1,6 +1,6 @@
 // Compare: the verdict on the chosen run, and a row for each model.
 function comparePanel({ model, get, watch, send, part, update }) {
-  const { columns, wr, scored_on, about_explainers } = get("setup");
+  const { columns, wr, scored_on, terms, about_explainers } = get("setup");
   const [head, body, file] = [h("thead"), h("tbody"), h("small", { class: "xk-file" })];
   const sentence = h("div", { class: "xk-sentence", role: "status" });
 
@@ -19,11 +19,18 @@ function comparePanel({ model, get, watch, send, part, update }) {
     toggle(row.id, h("pre", {}, row.python));
   }
   head.append(h("tr", {},
-    h("th", { scope: "col" }, h("small", {}, `On ${scored_on}. Click a heading for its meaning.`)),
+    h("th", { scope: "col" }, h("small", {}, `On ${scored_on}. Click a heading to read more.`)),
     columns.map((column) => optional(column, h("th", { scope: "col", class: `xk-${column.key}` }, heading(column)))),
     wr && part("wr", h("th", { scope: "col" }, heading(wr), h("div", {}, "the line ", h("i", { class: "xk-chance" }), " is the chance level"))),
     h("td"),
   ));
+
+  const define = (term, meaning) => h("span", { "data-term": term }, h("b", {}, `${term}: `), `${meaning.split(". ")[0].replace(/\.$/, "")}. `);
+  const legend = h("div", { class: "xk-legend" },
+    columns.filter(({ key, more }) => !more && !key.endsWith("_accuracy")).map(({ text, meaning }) => define(text, meaning)),
+    wr && part("wr", define("wr", wr.meaning)),
+    Object.entries(terms).map((each) => define(...each)),
+  );
 
   function bar({ explainer, text, wr, chance, about, own }) {
     const track = h("span", { class: "xk-track" }, wr != null && [h("i", { style: `width:${wr}%` }), h("b", { style: `left:${chance}%` })]);
@@ -55,7 +62,7 @@ function comparePanel({ model, get, watch, send, part, update }) {
   watch(["status"], (status) => (file.textContent = status.file));
 
   const chooser = h("input", { type: "file", hidden: true, onchange: () => upload(chooser.files[0], send).then(() => (chooser.value = "")) });
-  const node = panel("5", "Compare", sentence, h("div", { class: "xk-scroll" }, h("table", {}, head, body)), aside);
+  const node = panel("5", "Compare", sentence, h("div", { class: "xk-scroll" }, h("table", {}, head, body), legend), aside);
   node.firstChild.append(file, part("download", button("Download", downloader(model, send))), part("load", button("Load", () => chooser.click())), chooser);
   node.firstChild.append(part("reset", button("Start afresh", () => send("reset"), { title: "Remove all masks and runs. Undo brings them back." })));
   return node;

@@ -8,14 +8,17 @@ function explainPanel({ get, watch, send, part }, obtain) {
   const over = h("input", { type: "checkbox", checked: kind === "text", onchange: () => draw(get("maps"), get("picture")) });
   const grid = h("div", { class: "xk-grid" });
   const swatch = (style, text) => h("span", {}, h("i", { class: `xk-${style}` }), text);
-  const [either, aboutWr] = [h("small", { class: "xk-key" }, swatch("either", "mattered, for the answer or against it")), h("small", { class: "xk-about-wr" }, has_pixels ? "wr: the % of your mask (pink) that a map shows as strongly orange. For the gradient, blue counts instead." : "Upper bars: the starting model. Lower bars: the chosen run. Yellow shows only how much a column mattered. wr: the % of the ignored columns that have a long orange or yellow bar.")];
+  const [either, legend] = [h("small", { class: "xk-key" }, swatch("either", "mattered, for the answer or against it")), h("small", { class: "xk-about-maps" })];
+  const aboutMaps = "A map shows which pixels mattered for the model's answer. Each menu names an explainer: a method that makes maps.";
+  const aboutWr = "wr: the % of your mask (pink) that is strongly in the colour named. It ignores the other colour, so it can miss a cheat.";
+  const aboutBars = "Upper bars: the starting model. Lower bars: the chosen run. Yellow shows only how much a column mattered. wr: the % of the ignored columns that have a long orange or yellow bar.";
 
-  function cell({ url, about, note, top }, sentences) {
+  function cell({ url, about, note, top, counted }, sentences) {
     const jump = (place, rank) => button(h("span", {}, `${rank + 1}. ${sentences[place]}`), () => obtain.painter.reveal(place));
     if (kind === "table") return h("figure", {}, h("b"), note && h("small", { title: note }, note));
     if (top) return h("div", { class: "xk-top-sentences" }, top.map(jump));
     const outline = h("svg", { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: "none" }, h("path", { class: "xk-ignored" }), h("path", { class: "xk-looked-at" }));
-    const map = url && [h("img", { class: "xk-map", src: url, alt: about, title: about }), outline, h("b")];
+    const map = url && [h("img", { class: "xk-map", src: url, alt: about, title: about }), outline, h("b", { "data-counted": counted })];
     return h("figure", { style: `aspect-ratio:${width}/${height}` }, map, note && h("small", { title: note }, note));
   }
   function draw({ explainers: chosen, rows, index }, picture) {
@@ -38,12 +41,12 @@ function explainPanel({ get, watch, send, part }, obtain) {
       for (const path of grid.querySelectorAll(`.xk-${style}`)) path.setAttribute("d", d);
     }
     [...grid.children].forEach((row, number) => row.querySelectorAll("figure").forEach((figure, place) => figure.querySelector("b")?.replaceChildren(wr[number][place] ?? "")));
-    aboutWr.style.visibility = wr.flat().length || !has_pixels ? "" : "hidden";
+    legend.textContent = !has_pixels ? aboutBars : wr.flat().length ? aboutWr : aboutMaps;
   }
   watch(["maps", "picture"], draw);
   watch(["marks"], drawMarks);
   const key = h("small", { class: "xk-scale" }, swatch("positive", "for the answer"), swatch("negative", "against it"));
-  const node = panel("2", "Explain", part("explainer", h("div", { class: "xk-side-by-side" }, menus)), kind === "table" && obtain.painter.canvas, grid, has_pixels && either, kind !== "text" && aboutWr);
+  const node = panel("2", "Explain", part("explainer", h("div", { class: "xk-side-by-side" }, menus)), kind === "table" && obtain.painter.canvas, grid, has_pixels && either, kind !== "text" && legend);
   node.firstChild.append(key);
   return { node, more: [kind !== "table" && part("overlay", h("label", { class: "xk-check" }, over, `Show the first map on the large ${noun}`))] };
 }

@@ -3,7 +3,7 @@ function nowPanel({ get, watch, part }) {
   const [title, figure, was, about] = [h("div", { class: "xk-title" }), h("b", { class: "xk-figure" }, "…"), h("small"), h("small")];
   const longest = Math.min(16, Math.max(...get("setup").classes.map((name) => name.length))); // so that no name is broken
   const grid = h("div", { class: "xk-answers", style: `--longest:${longest}` });
-  const meaning = h("small", {}, "A preview is a rough repair. Train can differ.");
+  const meaning = h("small", {}, "A preview is a quick estimate of a repair. Train makes the real one.");
   const node = panel(null, "Now", h("div", { class: "xk-line", role: "status" }, figure, was), about, grid, meaning);
   node.firstChild.append(title);
   watch(["now"], (now) => {
