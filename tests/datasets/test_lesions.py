@@ -81,7 +81,7 @@ def test_photographs_of_one_lesion_stay_together():
 
 def test_what_is_left_out_or_wrong_is_named():
     pictures("set")
-    with pytest.raises(ValueError, match="no CSV file with diagnoses"):
+    with pytest.raises(ValueError, match=r"give 0 diagnoses.*Expected metadata.csv"):
         xk.datasets.isic("set")
     table("set/metadata.csv", "isic_id,diagnosis_1", "Benign", "Malignant")
     text = Path("set/metadata.csv").read_text()

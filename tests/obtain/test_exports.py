@@ -138,7 +138,7 @@ def test_a_turned_shape_is_read_turned(task, content, expected):
     ],
 )
 def test_scraps_are_passed_over_with_one_warning(task, content):
-    with pytest.warns(UserWarning, match=r"too few points: 2, such as drawn\.\w+, \w+ 1") as said:
+    with pytest.warns(UserWarning, match=r"too few points: 2, such as drawn\.\w+ \(for \S*leaf") as said:
         assert boxed(task, saved(content)) == ["a/leaf.jpg"]
     assert len(said) == 1
 
@@ -154,7 +154,7 @@ def test_a_voc_export_gives_its_boxes_or_its_mask_pictures(task):
     write("voc/JPEGImages/not in the task.jpg", ROWS)
     assert boxed(task, "voc") == ["a/leaf.jpg"]
     write("voc/SegmentationClass/leaf.png", TURNED * 3)
-    with pytest.warns(UserWarning, match="only the pictures were read|copies of the pictures: 2") as said:
+    with pytest.warns(UserWarning, match="Passed over XML files|copies of the pictures: 2") as said:
         assert (read(task, "voc")["a/leaf.jpg"] == TURNED).all()
     assert len(said) == 2 and boxed(task, "voc", wrong="tag") == boxed(task, "voc/Annotations") == ["a/leaf.jpg"]
 
@@ -230,13 +230,13 @@ def test_a_file_away_from_the_pictures_goes_by_the_name_that_it_states(task):
         ("bad.xml", voc()[:-9], "cannot be read as XML"),
         ("bad.xml", '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>', "DOCTYPE"),
         ("bad.xml", "<annotation>" + "<a/>" * 100 + "</annotation>", "limit of 100 elements"),
-        ("bad.xml", voc(sides=("inf", 48)), "whole number"),
+        ("bad.xml", voc(sides=("inf", 48)), "size is inf×48"),
         ("bad.xml", voc(sides=(10**9, 10**9)), "limit of 64,000,000"),
         ("bad.xml", voc(BNDBOX.replace("52", "1e999")), "object 1.*100,000"),
         ("bad.xml", voc(""), "object 1.*'xmin' is missing"),
         ("bad.xml", cvat(f'{CVAT_BOX} rotation="nan"/>'), "shape 1.*not NaN"),
         ("bad.xml", cvat('<mask label="tag" rle="1, 1e30" left="0" top="0" width="4" height="4"/>'), "add up to 4×4"),
-        ("bad.xml", cvat('<cuboid label="tag"/>'), "Unknown shape_type 'cuboid'"),
+        ("bad.xml", cvat('<cuboid label="tag"/>'), "'cuboid' cannot be read"),
         ("bad.xml", "<annotations><track/></annotations>", "CVAT for images"),
     ],
 )
@@ -254,6 +254,6 @@ def test_a_huge_or_broken_mask_picture_is_named_and_those_beside_it_are_read(tas
     write("masks/leaf.png", BOX)
     write("masks/a/7.png", "no picture")
     Image.new("1", (9000, 9000)).save("masks/Bark (2).png")
-    with pytest.warns(UserWarning, match=r"7\.png is not a whole picture|\(2\)\.png is too large") as said:
+    with pytest.warns(UserWarning, match=r"7\.png cannot be read as a picture|\(2\)\.png has more than") as said:
         assert boxed(task, "masks") == ["a/leaf.jpg"]
     assert len(said) == 2

@@ -90,9 +90,9 @@ def test_unreadable_masks_are_named():
     Path("cut.png").write_bytes(Path("cut.png").read_bytes()[:60])
     Image.new("1", (9000, 9000)).save("huge.png")
     for name, message in (
-        ("cut.png", "not a whole picture"),
+        ("cut.png", "cannot be read as a picture"),
         ("huge.png", "64,000,000 pixels"),
-        ("no.png", "no mask file"),
+        ("no.png", "No such file"),
     ):
         with pytest.raises((ValueError, FileNotFoundError), match=message) as error:
             read_mask(name)

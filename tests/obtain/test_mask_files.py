@@ -149,7 +149,7 @@ def test_a_thin_stroke_is_kept_and_other_splits_get_one_warning(task):
     save("masks/Größe 1.png", box(101, 102, 0, 600, (300, 600)))
     for name in ("val", "test"):
         save(f"masks/{name}.png", box(0, 5, 0, 5))
-    with pytest.warns(UserWarning, match="Passed over 2 of the masks") as caught:
+    with pytest.warns(UserWarning, match="masks of validation or test pictures: 2") as caught:
         assert masks(read_masks(task, "masks")) == {(2, "wrong"): box(10, 11, 0, 40).tolist()}
     assert len(caught) == 1
 
@@ -262,8 +262,8 @@ def test_labels_choose_the_ink(task):
     [
         (shape(points=[[0, 0], [np.nan, 1]]), {}, "shape 1.*not NaN"),
         (shape(points=[[50, 0], [60, 9]]), {}, "outside the picture"),
-        (shape("circle", [[1, 1]]), {}, "needs 2 points"),
-        (shape("cuboid"), {}, "Unknown shape_type"),
+        (shape("circle", [[1, 1]]), {}, "'circle' with 1 points"),
+        (shape("cuboid"), {}, "'cuboid' with 2 points cannot be read"),
         (shape("mask", mask="AAAA"), {}, "wrong kind of value"),
         ({"label": "a"}, {}, "'points' is missing"),
         (shape(), {"imageHeight": 300_000, "imageWidth": 400_000}, "limit of 64,000,000"),
@@ -327,7 +327,7 @@ def test_run_lengths_from_pycocotools_give_their_mask(mask):
         (runs("o16h0NgQ"), "add up to 40×30"),
         (runs("1" * 2_000_001), "2,000,000 characters"),
         (runs(""), "add up to 40×30"),
-        ({"segmentation": [[1, 2, 3]]}, "3 or more points"),
+        ({"segmentation": [[1, 2, 3]]}, "an x and a y"),
         ({"bbox": [0, 0, np.inf, 1]}, "100,000"),
         ({"bbox": [0.1, 0.1, 0.5, 0.5]}, "fractions"),
         ({"bbox": [0, 0, 10**400, 1]}, "wrong kind of value"),

@@ -85,5 +85,5 @@ def test_a_mask_with_nan_or_a_huge_note_is_named():
     texts = PngImagePlugin.PngInfo()
     texts.add_text("xilkit", "0" * 10_000_000, zip=True)
     Image.new("L", (4, 4)).save("m.png", pnginfo=texts)
-    with pytest.raises(ValueError, match=r"m\.png is not a whole picture"):
+    with pytest.raises(ValueError, match=r"m\.png cannot be read as a picture"):
         read_mask("m.png")

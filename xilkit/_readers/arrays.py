@@ -17,7 +17,6 @@ from xilkit._util.arrays import as_numpy
 from xilkit._util.checks import number, one_of
 from xilkit._util.lazy_images import LazyImages
 from xilkit._util.randomness import generator
-from xilkit.documents import Inputs
 from xilkit.task import Split, Task
 
 CHANNELS = (1, 3, 4)
@@ -61,11 +60,6 @@ def white_of(arrays: Sequence[np.ndarray], what: str) -> float:
     )
 
 
-def brightening(white: float) -> float:
-    """See `Task.brightened`."""
-    return 65535 / white if white > 255 else 1
-
-
 def scaled(array: np.ndarray, white: float, what: str) -> Tensor:
     """float32 in [0, 1], of the same shape. The range is checked again, since `white` may come from a sample."""
     values = np.array(array, dtype=np.float32, order="C")
@@ -76,34 +70,24 @@ def scaled(array: np.ndarray, white: float, what: str) -> Tensor:
     return torch.from_numpy(values.clip(0, 1, out=values))
 
 
-def _pixels(x: Any, array: np.ndarray, white: float, what: str) -> Tensor:
-    """float32 (N, C, H, W) in [0, 1]"""
-    if _stays_on_disk(x):
-        return cast(Tensor, LazyImages(partial(_read_row, array, white, what), torch.arange(len(x)), array.shape[1:]))
-    return scaled(array, white, what)
-
-
-def _stays_on_disk(x: Any) -> bool:
-    return isinstance(x, np.memmap) and 4 * x.size > lazy_images.IN_MEMORY
+def _pixels(x: Any, array: np.ndarray, what: str, least: float = 0) -> tuple[Tensor, float]:
+    """float32 (N, C, H, W) in [0, 1], and the value that counts as white, which is at least `least`."""
+    on_disk = isinstance(x, np.memmap) and 4 * x.size > lazy_images.IN_MEMORY
+    white = max(least, white_of([array[row] for row in spread(len(array))] if on_disk else [array], what))
+    images = LazyImages(partial(_read_row, array, white, what), torch.arange(len(x)), array.shape[1:])
+    return cast(Tensor, images) if on_disk else scaled(array, white, what), white
 
 
 def _read_row(array: np.ndarray, white: float, what: str, row: int) -> Tensor:
     return scaled(array[row], white, f"Image {row} of {what}")
 
 
-def sampled_identity(split: Split, brightened: float) -> str | None:
-    """Stands for the pixels of a lazy split, which would take too long to read: a few images, and all labels."""
-    if not isinstance(split.x, LazyImages):
-        return None
-    digest = hashlib.sha256(split.y.numpy().tobytes())
-    for row in spread(len(split), 32):
-        digest.update((split.x[row] / brightened * 255).round().byte().numpy().tobytes())
-    return digest.hexdigest()
-
-
-def contents_of(x: Inputs) -> list[int | None]:
+def contents_of(sets: Sequence[Tensor]) -> list[int | None]:
     """A key for each image, which its copies share. Images that stay on disk would take too long, and get none."""
-    return [hash(image.tobytes()) for image in x.numpy()] if isinstance(x, Tensor) else [None] * len(x)
+    keys: list[int | None] = []
+    for x in sets:
+        keys += [None] * len(x) if isinstance(x, LazyImages) else [hash(image.tobytes()) for image in x.numpy()]
+    return keys
 
 
 def as_labels(y: Any, count: int, what: str) -> list[Any]:
@@ -144,24 +128,38 @@ def from_arrays(
     train, test = channels_first(x_train, layout, "x_train"), channels_first(x_test, layout, "x_test")
     if train.shape[1:] != test.shape[1:]:
         raise ValueError(f"Training images are {tuple(train.shape[1:])}, test images {tuple(test.shape[1:])}.")
-    white, test_white = (
-        white_of([array[row] for row in spread(len(array))] if _stays_on_disk(x) else [array], what)
-        for x, array, what in ((x_train, train, "x_train"), (x_test, test, "x_test"))
-    )
-    if train.dtype == test.dtype == np.uint16 and white > 1:  # one scale, or a dark test set would be brightened
-        test_white = max(white, test_white)
     labels = as_labels(y_train, len(train), "y_train") + as_labels(y_test, len(test), "y_test")
     classes, y = classes_of(labels, "y_train with y_test", typed=False)
-    check_trained(classes, y[: len(train)], "y_test")
-    whole = Split(_pixels(x_train, train, white, "x_train"), torch.tensor(y[: len(train)]))
-    tested = Split(_pixels(x_test, test, test_white, "x_test"), torch.tensor(y[len(train) :]))
+    images, white = _pixels(x_train, train, "x_train")
+    # 16 bits have one scale, or a dark test set would be brightened.
+    tested, _ = _pixels(x_test, test, "x_test", least=white if train.dtype == test.dtype == np.uint16 else 0)
 
     held_out = round(number("validation", validation, most=0.5) * len(train))
     order = torch.randperm(len(train), generator=generator(seed, "validation")).tolist()
     parts = [sorted(order[held_out:]), order[:held_out], list(range(len(train), len(y)))]
-    train_rows, val_rows, test_rows = without_leaks(parts, contents_of(whole.x) + contents_of(tested.x))
-    rest, brightened = whole[train_rows] if held_out else whole, brightening(white)
-    if len(test_rows) < len(tested):
-        tested = tested[[row - len(train) for row in test_rows]]
-    identity = sampled_identity(rest, brightened)
-    return Task(name, classes, rest, whole[val_rows], tested, identity=identity, brightened=brightened)
+    return task_of(name, classes, [images, tested], y, without_leaks(parts, contents_of([images, tested])), white)
+
+
+def task_of(
+    name: str, classes: tuple[str, ...], sets: Sequence[Tensor], y: list[int], parts: list[list[int]], white: float
+) -> Task:
+    """`sets` are the training images and perhaps the test images. `y` and the rows in `parts` run through both."""
+    count, (train_rows, val_rows, test_rows) = len(sets[0]), parts
+    check_trained(classes, y[:count], "The test set")
+    whole = Split(sets[0], torch.tensor(y[:count]))
+    train, val = _rows_of(whole, train_rows), whole[val_rows]
+    if len(sets) == 1:
+        test = whole[test_rows]
+    else:
+        test = _rows_of(Split(sets[1], torch.tensor(y[count:])), sorted(row - count for row in test_rows))
+    brightened, identity = 65535 / white if white > 255 else 1, None
+    if isinstance(train.x, LazyImages):  # all its pixels would take too long, so a few images stand for them
+        digest = hashlib.sha256(train.y.numpy().tobytes())
+        for row in spread(len(train), 32):
+            digest.update((train.x[row] / brightened * 255).round().byte().numpy().tobytes())
+        identity = digest.hexdigest()
+    return Task(name, classes, train, val, test, identity=identity, brightened=brightened)
+
+
+def _rows_of(split: Split, rows: list[int]) -> Split:
+    return split if rows == list(range(len(split))) else split[rows]  # a copy would double the memory

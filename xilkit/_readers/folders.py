@@ -15,8 +15,8 @@ import torch
 
 from xilkit._readers.label_tables import FILE, LABEL, Entry, advice_on, by_table, only_table, tables_near, top_part
 from xilkit._readers.labels import check_trained, classes_of
+from xilkit._readers.masks import looks_drawn
 from xilkit._readers.names import stem_of
-from xilkit._readers.photo_copies import looks_drawn
 from xilkit._readers.photos import Size, load_photos, pictures_in, usual_size
 from xilkit._readers.splits import divide
 from xilkit._readers.tables import is_frame

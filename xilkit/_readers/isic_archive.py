@@ -4,11 +4,11 @@ import hashlib
 import io
 import json
 import re
-import tempfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -29,19 +29,12 @@ SEARCHES = {
     "benign": (MSK_AND_UDA, "diagnosis_1:Benign AND image_type:dermoscopic"),
     "malignant": (MSK_AND_UDA, "diagnosis_1:Malignant AND image_type:dermoscopic"),
 }
+CREDITS = ("isic_id", "attribution", "copyright_license")
 RECEIPT = ".xilkit-download"  # what we put into the folder, so that we replace nothing else
 MAX_IMAGES = 10_000  # of each sort
 MAX_BYTES = 5_000_000  # for a page of results or a thumbnail
-MAX_SIDE = 2_048
 
-
-@dataclass(frozen=True)
-class Entry:
-    """One image of the archive: its file's name here, its address there, and its row in metadata.csv."""
-
-    file: str
-    url: str
-    row: dict[str, Any]
+Row = dict[str, Any]  # an image's row in metadata.csv. Until it is fetched, its address is under "url".
 
 
 def download_isic(
@@ -57,34 +50,34 @@ def download_isic(
     counts = {sort: whole_number(sort, count, 0, MAX_IMAGES) for sort, count in asked.items()}
     if not any(counts.values()):
         raise ValueError("Ask for at least one image, with stickers=, benign= or malignant=.")
-    if not api.startswith(("http://", "https://")):
-        raise ValueError(f"api must be an http or https address, not {api!r}.")
     folder = cache_folder() / "isic" if folder is None else Path(folder).expanduser()
-    receipt = _receipt(folder)
-    whole = all((folder / file).is_file() for file in ["metadata.csv", *receipt.get("files", [])])
-    if not (whole and receipt.get("counts") == counts):
-        _check_ours(folder, receipt)
+    table, credit, receipt = folder / "metadata.csv", folder / "attribution.txt", {}
+    with suppress(OSError, ValueError, TypeError):
+        receipt = dict(json.loads((folder / RECEIPT).read_bytes()))
+    is_whole = table.is_file() and all((folder / file).is_file() for file in receipt.get("files", []))
+    if not (is_whole and receipt.get("counts") == counts):
+        if (table.exists() and _checksum(table) != receipt.get("checksum")) or (credit.exists() and not receipt):
+            raise FileExistsError(
+                f"{table if table.exists() else credit} was not written by download_isic, or has been edited since, "
+                "so it is left as it is. Load that folder as it is, or download into another."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
         try:
             receipt = _download(folder, counts, api)
         except ConnectionError as error:
-            raise ConnectionError(f"{error}\n{_by_hand(folder, counts)}") from error
-        except OSError as error:
-            raise OSError(
-                f"Cannot write to {folder} ({error.strerror or error}). "
-                "Pass a folder that you can write to, or set XILKIT_CACHE to one."
-            ) from error
+            advice = "Check the network and call download_isic again: it goes on where it stopped."
+            raise ConnectionError(f"{error} {advice}\n{_by_hand(folder, counts)}") from error
     print(
         f"{sum(counts.values()):,} images from the ISIC Archive (isic-archive.com), under {receipt['licences']}. "
-        f"Credit those named in {folder / 'attribution.txt'}."
+        f"Credit those named in {credit}."
     )
     return folder
 
 
 def _by_hand(folder: Path, counts: dict[str, int]) -> str:
     lines = ["To do it by hand, at full size, run `pip install isic-cli` on a machine that reaches the archive. Then:"]
-    for sort, count in counts.items():
-        if count:  # to that client, a limit of 0 means all
-            collections, query = SEARCHES[sort]
+    for sort, (collections, query) in SEARCHES.items():
+        if count := counts[sort]:  # to that client, a limit of 0 means all
             ids = ",".join(map(str, collections))
             lines.append(f'  isic image download --collections "{ids}" --search "{query}" --limit {count} {sort}')
     lines.append(
@@ -94,117 +87,72 @@ def _by_hand(folder: Path, counts: dict[str, int]) -> str:
     return "\n".join(lines)
 
 
-def _receipt(folder: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads((folder / RECEIPT).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
-def _check_ours(folder: Path, receipt: dict[str, Any]) -> None:
-    table, credit = folder / "metadata.csv", folder / "attribution.txt"
-    if (table.exists() and _checksum(table) != receipt.get("checksum")) or (credit.exists() and not receipt):
-        raise FileExistsError(
-            f"{table if table.exists() else credit} was not written by download_isic, or has been edited since, "
-            "so it is left as it is. Load that folder as it is, or download into another."
-        )
-
-
 def _download(folder: Path, counts: dict[str, int], api: str) -> dict[str, Any]:
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()  # a read-only folder is reported before the wait
-    # The pictures' addresses are signed and expire, so every call asks for them anew.
-    entries: dict[str, Entry] = {}
-    for sort, count in tqdm(counts.items(), desc="Searching the ISIC Archive", leave=False):
-        entries |= _choose(api, sort, count, entries)
+    """Returns the receipt. The pictures' addresses are signed and expire, so every call asks for them anew."""
+    rows: dict[str, Row] = {}
+    for sort, (collections, query) in tqdm(SEARCHES.items(), desc="Searching the ISIC Archive", leave=False):
+        # From each collection in turn: if the classes came from different ones, that would be a second shortcut.
+        in_turn = chain.from_iterable(zip_longest(*(_search(api, collection, query) for collection in collections)))
+        new, before = (row for row in in_turn if row and _file(row) not in rows), len(rows)
+        for row in islice(new, counts[sort]):
+            rows[_file(row)] = row
+        if (found := len(rows) - before) < counts[sort]:
+            raise ValueError(f"{sort}={counts[sort]:,} is too many: the archive offers only {found:,} such images.")
     (folder / "metadata.csv").unlink(missing_ok=True)  # it stands for a complete set
-    missing = [entry for entry in entries.values() if not (folder / entry.file).is_file()]
     with ThreadPoolExecutor(6) as pool:
-        saved = pool.map(lambda entry: _save(entry, folder), missing)
-        list(tqdm(saved, desc="ISIC", total=len(entries), initial=len(entries) - len(missing), unit=" images"))
-    return _describe(folder, counts, [entries[file] for file in sorted(entries)])
+        saved = pool.map(_save, [folder / file for file in rows], [row.pop("url") for row in rows.values()])
+        list(tqdm(saved, desc="ISIC", total=len(rows), unit=" images"))
+    return _describe(folder, counts, [rows[file] for file in sorted(rows)])
 
 
-def _choose(api: str, sort: str, count: int, taken: dict[str, Entry]) -> dict[str, Entry]:
-    """From each collection in turn: if the classes came from different ones, that would be a second shortcut."""
-    collections, query = SEARCHES[sort]
-    searches = deque(_search(api, collection, query) for collection in collections)
-    chosen: dict[str, Entry] = {}
-    while len(chosen) < count:
-        if not searches:
-            raise ValueError(f"{sort}={count:,} is too many: the archive offers only {len(chosen):,} such images.")
-        search = searches.popleft()
-        for entry in search:
-            if entry.file not in chosen and entry.file not in taken:
-                chosen[entry.file] = entry
-                searches.append(search)  # it may have more, so it gets another turn
-                break
-    return chosen
-
-
-def _search(api: str, collection: int, query: str) -> Iterator[Entry]:
+def _search(api: str, collection: int, query: str) -> Iterator[Row]:
     url = f"{api.rstrip('/')}/images/search/?{urlencode({'query': query, 'collections': collection, 'limit': 100})}"
     seen: set[str] = set()
     while url:
         try:
             page = json.loads(fetch(url, MAX_BYTES))
-            entries, url = [_entry(result) for result in page["results"]], page["next"]
+            rows, url = [_row(result) for result in page["results"]], page["next"]
         except (OSError, ValueError, KeyError, TypeError) as error:
             cause = error if isinstance(error, OSError) else f"its answer cannot be used: {error!r}"
-            raise ConnectionError(
-                f"Could not search the ISIC Archive at {api} ({cause}). Check the network and try again."
-            ) from error
-        files = {entry.file for entry in entries}
-        if files <= seen:  # pages that repeat would never end
+            raise ConnectionError(f"Could not search the ISIC Archive at {api} ({cause}).") from error
+        if seen.issuperset(map(_file, rows)):  # pages that repeat would never end
             return
-        seen |= files
-        yield from entries
+        seen.update(map(_file, rows))
+        yield from rows
 
 
-def _entry(result: dict[str, Any]) -> Entry:
+def _row(result: dict[str, Any]) -> Row:
     if not re.fullmatch(r"ISIC_[0-9]{7,12}", result["isic_id"]):  # it becomes a file's name
         raise ValueError(f"{result['isic_id'][:40]} is not an ISIC id")
-    row = {key: result[key] for key in ("isic_id", "attribution", "copyright_license")}
     facts = result["metadata"]["acquisition"] | result["metadata"]["clinical"]
-    row |= {key: value for key, value in facts.items() if key not in row and value is not None}
-    return Entry(f"{row['isic_id']}.jpg", str(result["files"]["thumbnail_256"]["url"]), row)
+    row = {key: value for key, value in facts.items() if value is not None} | {key: result[key] for key in CREDITS}
+    return row | {"url": str(result["files"]["thumbnail_256"]["url"])}
 
 
-def _save(entry: Entry, folder: Path) -> None:
+def _file(row: Row) -> str:
+    return f"{row['isic_id']}.jpg"
+
+
+def _save(path: Path, url: str) -> None:
+    if path.is_file():
+        return
     try:
-        content = fetch(entry.url, MAX_BYTES)
-        _check_picture(content)
-    except (OSError, ValueError) as error:
-        raise ConnectionError(
-            f"Could not download {entry.file} ({error}). "
-            "Check the network and call download_isic again: it goes on where it stopped."
-        ) from error
-    with replacing(folder / entry.file) as file:
+        content = fetch(url, MAX_BYTES)
+        with Image.open(io.BytesIO(content), formats=["JPEG"]) as picture:
+            picture.thumbnail((1, 1))  # which fails unless the file is whole
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise ConnectionError(f"Could not download {path.name} ({error}).") from error
+    with replacing(path) as file:
         file.write(content)
 
 
-def _check_picture(content: bytes) -> None:
-    try:
-        with Image.open(io.BytesIO(content), formats=["JPEG"]) as picture:
-            if max(picture.size) > MAX_SIDE:
-                raise Image.DecompressionBombError
-            picture.load()
-    except Image.DecompressionBombError:
-        raise ValueError(f"it is larger than the limit of {MAX_SIDE:,} pixels a side") from None
-    except OSError:
-        raise ValueError("it is not a whole JPEG picture") from None
-
-
-def _describe(folder: Path, counts: dict[str, int], entries: list[Entry]) -> dict[str, Any]:
+def _describe(folder: Path, counts: dict[str, int], rows: list[Row]) -> dict[str, Any]:
     """Write the receipt, the credits, and last of all metadata.csv."""
-    rows = [entry.row for entry in entries]
-    first = ["isic_id", "attribution", "copyright_license", "diagnosis_1"]
-    columns = first + sorted({key for row in rows for key in row} - set(first))
-    draft = folder / "metadata.csv.part"
-    write_table(draft, rows, columns)
+    draft, first = folder / "metadata.csv.part", [*CREDITS, "diagnosis_1"]
+    write_table(draft, rows, first + sorted({key for row in rows for key in row} - set(first)))
     receipt = {
         "counts": counts,
-        "files": [*(entry.file for entry in entries), "attribution.txt"],
+        "files": [*map(_file, rows), "attribution.txt"],
         "licences": ", ".join(sorted({str(row["copyright_license"]) for row in rows})),
         "checksum": _checksum(draft),
     }

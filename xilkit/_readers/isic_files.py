@@ -1,14 +1,14 @@
 """The layouts in which ISIC's images come. Each becomes a list of lesions."""
 
 import warnings
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
+from xilkit._readers.labels import label_key, plain_label
 from xilkit._readers.photos import pictures_in
-from xilkit._readers.tables import Row, read_table
-from xilkit._util.words import folded
+from xilkit._readers.tables import read_table
 
 ID = {"id": ["isic_id", "image", "image_id", "image_name", "name"]}
 # The 2019 challenge has a column for each diagnosis. Actinic keratosis is counted as the archive counts it: neither.
@@ -16,19 +16,18 @@ CHALLENGE = {"MEL": True, "BCC": True, "SCC": True, "NV": False, "BKL": False, "
 WORDS = ("label", "diagnosis_1", "benign_malignant")  # a prepared sample; newer exports; older ones
 COLUMNS = {name: [name] for name in (*WORDS, *CHALLENGE, "has_patch", "lesion_id", "patient_id")}
 MEANINGS = {"benign": False, "malignant": True, "melanoma": True}
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null")  # as R, spreadsheets and pandas write an empty cell
-UNDECIDED = (*MISSING, "indeterminate", "indeterminate/benign", "indeterminate/malignant", "unknown")
+UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null"}  # as R, spreadsheets and pandas write an empty cell
+UNKNOWN |= {"indeterminate", "indeterminate/benign", "indeterminate/malignant", "unknown"}
 FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-@dataclass(frozen=True)
-class Lesion:
+class Lesion(NamedTuple):
     name: str  # of its picture, inside the folder
-    malignant: bool
-    has_patch: bool | None  # None where nobody has looked
-    lesion_id: str
-    patient_id: str | None
     outline: Path | None
+    malignant: bool
+    lesion_id: str
+    patient_id: str | None = None
+    has_patch: bool | None = None  # None where nobody has looked
 
 
 def read(folder: Path, encoding: str | None = None) -> list[Lesion]:
@@ -44,90 +43,58 @@ def read(folder: Path, encoding: str | None = None) -> list[Lesion]:
         else:
             pictures.setdefault(_id(path.name), name)
 
-    diagnoses, patches, ids = _labels(folder, encoding)
-    decided = {key: value for key, value in diagnoses.items() if value is not None}
-    usable = sorted(decided.keys() & pictures.keys())
-    if len({decided[key] for key in usable}) < 2:
+    facts = _facts(folder, encoding)
+    decided = {key for key, known in facts.items() if "malignant" in known}
+    usable = sorted(decided & pictures.keys())
+    if len({facts[key]["malignant"] for key in usable}) < 2:
         raise ValueError(
-            f"{folder} needs benign and malignant pictures, but its CSV files name {len(decided):,} of which "
-            f"{len(usable):,} are there, {sum(decided[key] for key in usable):,} of them malignant."
+            f"{folder} needs benign and malignant pictures. Its CSV files give {len(decided):,} diagnoses, and "
+            f"{len(usable):,} of those pictures are there. Expected metadata.csv with diagnosis_1 or benign_malignant, "
+            "ISIC_2019_Training_GroundTruth.csv, or labels.csv with label."
         )
     left_out = {
-        "are named in the CSV files but are not there": decided.keys() - pictures.keys(),
-        "have no row in the CSV files": pictures.keys() - diagnoses.keys(),
-        "are neither benign nor malignant": (diagnoses.keys() - decided.keys()) & pictures.keys(),
+        "are named in the CSV files but are not there": decided - pictures.keys(),
+        "have no row in the CSV files": pictures.keys() - facts.keys(),
+        "are neither benign nor malignant": (facts.keys() - decided) & pictures.keys(),
     }
     for why, keys in left_out.items():
         if keys:
             warnings.warn(f"Left out: {len(keys):,} pictures of {folder}, such as {min(keys)}, {why}.", stacklevel=3)
-    return [
-        Lesion(
-            pictures[key],
-            decided[key],
-            patches.get(key),
-            ids.get((key, "lesion_id"), key),
-            ids.get((key, "patient_id")),
-            outlines.get(key),
-        )
-        for key in usable
-    ]
+    return [Lesion(pictures[key], outlines.get(key), **{"lesion_id": key} | facts[key]) for key in usable]
 
 
 def _id(name: str) -> str:
     return PurePosixPath(name.replace("\\", "/")).stem.lower().removesuffix("_downsampled").upper()
 
 
-def _labels(
-    folder: Path, encoding: str | None
-) -> tuple[dict[str, bool | None], dict[str, bool | None], dict[tuple[str, str], str]]:
-    """By id: malignant, has_patch, and the lesion's and the patient's id. The challenge spreads them over two files."""
-    diagnoses: dict[str, bool | None] = {}
-    patches, ids = {}, {}
+def _facts(folder: Path, encoding: str | None) -> dict[str, dict[str, Any]]:
+    """By id, the fields of `Lesion` that the tables give. The challenge spreads them over two files."""
+    facts: dict[str, dict[str, Any]] = defaultdict(dict)
     files = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
     tables = [path for path in files if path.suffix.lower() == ".csv"]
     for path in tables or [path for path in files if path.suffix.lower() == ".xlsx"]:
         for row in read_table(path, ID, COLUMNS, encoding=encoding):
-            key = _id(row["id"])
+            where, key = f"{path}, line {row.line}", _id(row["id"])
             if not key:
-                raise ValueError(f"{path}, line {row.line}: the picture's id is empty. Fill it in, or delete the row.")
-            if row.keys() & {*WORDS, *CHALLENGE}:
-                malignant = _diagnosis(row, path)
-                if diagnoses.setdefault(key, malignant) != malignant:
-                    raise ValueError(f"{path}, line {row.line}: {row['id']} already has another diagnosis.")
-            if "has_patch" in row:
-                patches[key] = _meaning(row, "has_patch", FLAGS, path)
-            for column in ("lesion_id", "patient_id"):
-                if _word(row.get(column, "")) not in MISSING:
-                    ids[key, column] = row[column]
-    if not diagnoses:
-        raise ValueError(
-            f"{folder} has no CSV file with diagnoses. Expected metadata.csv with diagnosis_1 or benign_malignant, "
-            "ISIC_2019_Training_GroundTruth.csv, or labels.csv with label."
-        )
-    return diagnoses, patches, ids
+                raise ValueError(f"{where}: the picture's id is empty. Fill it in, or delete the row.")
+            cells, known = {column: cell for column, cell in row.items() if _word(cell) not in UNKNOWN}, facts[key]
+            diagnoses = [_meaning(cells, column, MEANINGS, where) for column in WORDS if column in cells][:1]
+            diagnoses += [CHALLENGE[name] for name in cells.keys() & CHALLENGE if _meaning(cells, name, FLAGS, where)]
+            if any(known.setdefault("malignant", malignant) != malignant for malignant in diagnoses):
+                raise ValueError(f"{where}: {row['id']} already has another diagnosis.")
+            if "has_patch" in cells:
+                known["has_patch"] = _meaning(cells, "has_patch", FLAGS, where)
+            known |= {column: cells[column] for column in ("lesion_id", "patient_id") if column in cells}
+    return facts
 
 
-def _diagnosis(row: Row, path: Path) -> bool | None:
-    for column in WORDS:
-        if _word(row.get(column, "")) not in UNDECIDED:
-            return _meaning(row, column, MEANINGS, path)
-    marked = [malignant for name, malignant in CHALLENGE.items() if name in row and _meaning(row, name, FLAGS, path)]
-    if len(marked) > 1:
-        raise ValueError(f"{path}, line {row.line}: {row['id']} has more than one diagnosis.")
-    return marked[0] if marked else None
-
-
+@lru_cache
 def _word(cell: str) -> str:
-    return folded(cell).removesuffix(".")
+    """The same for "Benign." and "benign", and for 1, 1.0, 1,00 and 1.0E+00."""
+    return str(label_key(plain_label(cell)))
 
 
-def _meaning(row: Row, column: str, meanings: Mapping[str, bool | None], path: Path) -> bool | None:
-    word = _word(row[column]).replace(",", ".")
-    if word in MISSING:
-        return None
-    with suppress(ValueError):
-        word = f"{float(word):g}"  # 1.0, 1,00 and 1.0E+00 are 1
-    if word not in meanings:
-        valid = ", ".join(meanings)
-        raise ValueError(f"{path}, line {row.line}: {column} is {row[column]!r}, but must be one of {valid}.")
-    return meanings[word]
+def _meaning(cells: dict[str, str], column: str, meanings: dict[str, bool], where: str) -> bool:
+    if _word(cells[column]) not in meanings:
+        raise ValueError(f"{where}: {column} is {cells[column]!r}, but must be one of {', '.join(meanings)}.")
+    return meanings[_word(cells[column])]

@@ -1,6 +1,5 @@
 """A table of labels for a folder of pictures: which file it is, and which picture each of its rows means."""
 
-import posixpath
 import re
 import warnings
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xilkit._readers.labels import check_ends, label_key, missing_among, plain_label
-from xilkit._readers.names import Names, has_hash, stem_of
+from xilkit._readers.names import Names
 from xilkit._readers.photos import JUNK
 from xilkit._readers.splits import PART_NAMED, groups_in, part_in
 from xilkit._readers.tables import Columns, Row, any_of, open_table, read_table
@@ -62,7 +61,7 @@ def advice_on(given: Path, tables: list[Path], pictures: Sequence[str], encoding
     names, choices = Names(pictures if tables else ()), []
     for table in tables:
         rows = _rows_or_none(table, {"file": FILE}, encoding)
-        if named := sum(bool(_meant(names, row["file"])) for row in rows):
+        if named := sum(bool(names.matches(row["file"])) for row in rows):
             choices.append(("label" in rows[0], named, table))
     if not choices:
         return ""
@@ -109,18 +108,11 @@ def by_table(
     return entries
 
 
-def _meant(names: Names, cell: str) -> list[str]:
-    if found := names.matches(cell):
-        return found
-    stem = stem_of(posixpath.basename(cell.replace("\\", "/")))
-    return names.renamed(stem) if has_hash(stem) else []
-
-
 def _find(names: Names, cell: str, about: str, where: str) -> str:
     """`about` is the table's own name: train.csv is about train_images, not test_images."""
     if not cell:
         raise ValueError(f"{where} has a label but no file name. Fill it in, or delete the row.")
-    found = _meant(names, cell)
+    found = names.matches(cell)
     if len(found) > 1 and about in PART_NAMED:
         found = [picture for picture in found if folded(picture).startswith(about)] or found
     if not found:

@@ -3,21 +3,22 @@
 import base64
 import json
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageOps
 from torch import Tensor
 
 from xilkit._readers.mask_values import LARGEST_CLASS, are_class_numbers, has_classes
+from xilkit._readers.photos import opened, read_photo
 from xilkit._util.checks import number, one_of, whole_number
 from xilkit._util.files import PathLike
 from xilkit._util.stored import Unreadable
 
 MAX_PIXELS = 64_000_000
-FORMATS = ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"]
 LOSSY = ("JPEG", "MPO", "WEBP")
 
 
@@ -28,23 +29,10 @@ def read_mask(path: PathLike, ink: str | None = None) -> Tensor:
     """
     if ink is not None:
         one_of("ink", ink, ["dark", "light"])
-    path = Path(path).expanduser()
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=FORMATS) as picture,
-        ):
-            if picture.width * picture.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            lossy, ink = picture.format in LOSSY, ink or picture.info.get("ink")
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-    except Image.DecompressionBombError:
-        raise Unreadable(f"{path} is too large: a mask may have at most {MAX_PIXELS:,} pixels.") from None
-    except FileNotFoundError:
-        raise FileNotFoundError(f"There is no mask file {path}.") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise Unreadable(f"{path} is not a whole picture file ({error}). Save it again as PNG.") from None
+    with opened(path, MAX_PIXELS) as (picture, _):
+        lossy, ink = picture.format in LOSSY, ink or picture.info.get("ink")
+        picture.load()
+        ImageOps.exif_transpose(picture, in_place=True)
     return torch.from_numpy(marked_pixels(picture, ink, str(path), lossy))[None]
 
 
@@ -55,18 +43,12 @@ def mask_in_picture(picture: PathLike | Image.Image | np.ndarray) -> np.ndarray:
     return marked_pixels(picture) if isinstance(picture, Image.Image) else read_mask(picture)[0].numpy()
 
 
-def read_note(path: PathLike) -> str | None:
-    try:
-        with PngImagePlugin.PngImageFile(Path(path).expanduser()) as picture:  # only the header is read
-            return picture.info.get("xilkit")
-    except (OSError, SyntaxError, ValueError):
-        return None
-
-
 def read_noted_mask(file: Path, ink: str | None = None) -> tuple[np.ndarray, dict[str, Any]]:
     """bool (H, W), and our note. If nobody has edited the picture, note["exact"] is the mask it was made from."""
+    with opened(file, MAX_PIXELS) as (picture, _):
+        text = picture.info.get("xilkit", "{}")
     try:
-        note = dict(json.loads(read_note(file) or "{}"))
+        note = dict(json.loads(text))
         bits = np.unpackbits(np.frombuffer(base64.b64decode(note["bits"]), np.uint8))
         height, width = (whole_number("A side", side, 1) for side in note["shape"])
         exact = bits[: height * width].reshape(height, width) > 0
@@ -77,6 +59,25 @@ def read_noted_mask(file: Path, ink: str | None = None) -> tuple[np.ndarray, dic
     if np.array_equal(resize_mask(exact, mask.shape), mask):
         note["exact"] = exact
     return mask, note
+
+
+def looks_drawn(file: Path) -> bool:
+    """Whether a picture has black and few other shades, as no photograph does."""
+    with suppress(Unreadable), opened(file, MAX_PIXELS) as (picture, _):
+        if picture.format not in LOSSY:
+            shades = picture.convert("I" if picture.mode.startswith("I") else "L").getcolors(LARGEST_CLASS)
+            return any(shade == 0 for _, shade in shades or [])
+    return False
+
+
+def is_copy(file: Path, photograph: Path) -> bool:
+    """Labelling tools export the photographs along with the masks, perhaps resized or compressed again."""
+    if not looks_drawn(file):
+        with suppress(Unreadable), opened(file, MAX_PIXELS):  # if it is damaged or huge, read_mask will say so
+            copy, photo = read_photo(file, (32, 32)), read_photo(photograph, (32, 32))
+            contrast = (photo - photo.mean()).abs().mean()
+            return bool((copy - photo).abs().mean() < 0.15 * contrast + 1 / 255)
+    return False
 
 
 def resize_mask(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:

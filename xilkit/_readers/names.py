@@ -11,8 +11,10 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from xilkit._readers.labels import plain_label
+from xilkit._readers.splits import PART_NAMED
 from xilkit._util.words import folded
 
+SUFFIX = re.compile(r"\.(jpe?g|jfif|jp2|png|bmp|gif|tiff?|webp|p[gp]m|avif|hei[cf])$", re.IGNORECASE)
 MASK_ENDING = re.compile(r"[-_. ](masks?|segmentation|seg|labels?|gt)$", re.IGNORECASE)
 ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+$", re.IGNORECASE)  # leaf_jpg.rf.HASH
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -24,6 +26,11 @@ def stem_of(name: str) -> str:
     return posixpath.splitext(name)[0]
 
 
+def bare(name: str) -> str:
+    """Without a picture's suffix, and without an ending such as _mask."""
+    return MASK_ENDING.sub("", SUFFIX.sub("", name))
+
+
 class Names:
     """`pictures` are paths inside one folder, with / between their parts."""
 
@@ -32,11 +39,25 @@ class Names:
         self.folders = {part for name in pictures for part in folded(name).split("/")[:-1]}
 
     def matches(self, written: str, is_elsewhere: bool = False) -> list[str]:
-        """Those that share the longest end of the path.
+        """The pictures that a name may mean.
 
-        is_elsewhere: it is a path among another tool's folders. Only those count that the pictures have too.
+        is_elsewhere: it is a path in another tool's export, which has folders, suffixes and endings of its own
         """
         written = posixpath.normpath(written.replace("\\", "/"))
+        for spelling in (written, SUFFIX.sub("", written), bare(written)) if is_elsewhere else (written,):
+            if found := self._by_path(spelling, is_elsewhere):
+                return found
+        folder, stem = f"/{bare(written)}".split("/")[-2:]
+        if not (is_elsewhere or has_hash(stem)):
+            return []
+        # A tool may have added a hash, changed the punctuation, and made parts of its own.
+        stem = ROBOFLOW.sub("", stem)
+        keys = map(_words, (stem, BEFORE.sub("", stem), AFTER.sub("", stem)))
+        found = next((self._by_words[key] for key in keys if key and key in self._by_words), [])
+        return [each for each in found if folded(folder) in PART_NAMED or self._may_lie_in(each, folded(folder))]
+
+    def _by_path(self, written: str, is_elsewhere: bool) -> list[str]:
+        """Those that share the longest end of the path."""
         if written in self.pictures:
             return [written]
         *folders, name = folded(written).split("/")
@@ -49,13 +70,6 @@ class Names:
                 fits[picture] = agree, posixpath.basename(written) in _spellings(picture)
         best = max(fits.values(), default=None)
         return [picture for picture, fit in fits.items() if fit == best]
-
-    def renamed(self, stem: str, folder: str = "") -> list[str]:
-        """Those that a tool could have given this name in that folder, by adding a hash or changing punctuation."""
-        stem = ROBOFLOW.sub("", stem)
-        keys = map(_words, (stem, BEFORE.sub("", stem), AFTER.sub("", stem)))
-        found = next((self._by_words[key] for key in keys if key and key in self._by_words), [])
-        return [picture for picture in found if self._may_lie_in(picture, folded(folder))]
 
     def _may_lie_in(self, picture: str, folder: str) -> bool:
         """dogs/7 is not cats/7, but masks/7 may be."""

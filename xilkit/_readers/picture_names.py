@@ -1,18 +1,16 @@
 """Which picture a mask from another tool belongs to, and whether it fits."""
 
-import posixpath
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from xilkit._readers.names import MASK_ENDING, Names, stem_of
+from xilkit._readers.names import Names, bare, has_hash, stem_of
 from xilkit._readers.photos import upright_size
-from xilkit._readers.splits import PART_NAMED
 from xilkit._util.words import folded
 from xilkit.task import Task
 
 
-class PictureNames:
+class PictureNames(Names):
     """A task's pictures by the names that masks may give them. Those for training come first."""
 
     def __init__(self, task: Task) -> None:
@@ -20,21 +18,21 @@ class PictureNames:
         self.names = [str(index) for index in range(len(task.train))]
         if task.train.names is not None:
             self.names = [*task.train.names, *(task.val.names or ()), *(task.test.names or ())]
-        self._matcher, self._stems = Names(self.names), Counter(folded(stem_of(name)) for name in self.names)
-        self.folders = self._matcher.folders
-        self._renamed: dict[str, str] = {}  # a picture -> the name with a hash that was matched to it
+        super().__init__(self.names)
+        self._stems = Counter(folded(stem_of(name)) for name in self.names)
         self._index = {name: index for index, name in reversed(list(enumerate(self.names)))}
+        self._hashed: dict[str, str] = {}  # a picture -> the name with a hash that was matched to it
 
     def has(self, stem: str) -> bool:
-        return folded(stem) in self._stems or folded(MASK_ENDING.sub("", stem)) in self._stems
+        return folded(stem) in self._stems or folded(bare(stem)) in self._stems
 
     def mask_name(self, index: int) -> str:
         name = self.names[index]
         return stem_of(name) if self._stems[folded(stem_of(name))] == 1 else name
 
-    def find(self, name: str, where: object, suffixed: bool = False) -> int | None:
-        """The index of the training picture that is meant, or None for a validation or test picture."""
-        matches = self.matches(name, suffixed)
+    def find(self, name: str, where: object) -> int:
+        """The place in `names` of the one picture that is meant."""
+        matches = self.matches(name, is_elsewhere=True)
         if not matches:
             raise ValueError(
                 f"{where} matches no picture of the task, whose names are such as {self.names[0]!r}. "
@@ -43,34 +41,23 @@ class PictureNames:
         if len(matches) > 1:
             raise ValueError(
                 f"{where} matches {len(matches):,} pictures, such as {matches[0]} and {matches[1]}. "
-                f"Give it the whole name of one, with its folders, such as {matches[0]}{'' if suffixed else '.png'}."
+                "Give it the whole name of one, with its folders. A mask picture adds .png to that."
             )
         # Augmented copies differ only in their hashes, and their masks are flipped, turned or cropped.
-        stem = posixpath.basename(_bare(name, suffixed))
-        if not self._plain_matches(name, suffixed) and self._renamed.setdefault(matches[0], stem) != stem:
+        stem = bare(name.replace("\\", "/").rpartition("/")[2])
+        if has_hash(stem) and self._hashed.setdefault(matches[0], stem) != stem:
             raise ValueError(
-                f"{where} and {self._renamed[matches[0]]} both fit the picture {matches[0]}. If they are augmented "
+                f"{where} and {self._hashed[matches[0]]} both fit the picture {matches[0]}. If they are augmented "
                 "copies, their masks do not lie where the picture's do. Export again without augmentation."
             )
-        index = self._index[matches[0]]
-        return index if index < len(self.task.train) else None
+        return self._index[matches[0]]
 
-    def matches(self, name: str, suffixed: bool) -> list[str]:
-        """The pictures that a name may mean. `suffixed` says whether it still ends in .jpg or the like."""
-        found = self._plain_matches(name, suffixed)
-        if found or self.task.train.names is None:
-            return found
-        above, stem = f"/{_bare(name, suffixed)}".split("/")[-2:]
-        return self._matcher.renamed(stem, "" if folded(above) in PART_NAMED else above)  # a tool makes its own parts
-
-    def _plain_matches(self, name: str, suffixed: bool) -> list[str]:
-        return self._matcher.matches(name, True) or self._matcher.matches(_bare(name, suffixed), True)
+    def file(self, index: int) -> Path | None:
+        return self.task.folder / self.names[index] if self.task.folder and self.task.train.names else None
 
     def size(self, index: int) -> tuple[int, int]:
         """(H, W) of the upright original."""
-        if self.task.folder is None or self.task.train.names is None:
-            return self.shape
-        return upright_size(self.task.folder / self.names[index])
+        return upright_size(file) if (file := self.file(index)) else self.shape
 
     def check_size(self, index: int, size: tuple[int, ...], where: object) -> None:
         height, width = size
@@ -101,7 +88,3 @@ class PictureNames:
                     f"{file} is about other images ({theirs}) than the task's ({mine}). "
                     "Were they loaded with another seed or size?"
                 )
-
-
-def _bare(name: str, suffixed: bool) -> str:
-    return stem_of(name) if suffixed else MASK_ENDING.sub("", name)

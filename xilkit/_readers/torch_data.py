@@ -1,9 +1,8 @@
 """A task from a PyTorch Dataset of (image, label) pairs, or of dicts that hold both."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,30 +11,22 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
-from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset, TensorDataset
+from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset
 
-from xilkit._readers.arrays import (
-    CHANNELS,
-    as_labels,
-    brightening,
-    channels_first,
-    contents_of,
-    sampled_identity,
-    scaled,
-    white_of,
-)
-from xilkit._readers.labels import check_trained, classes_of, plain_label
-from xilkit._readers.photos import PATIENCE, Size, as_rgb, fitting_size, loaded, spread, white_above
+from xilkit._readers import arrays
+from xilkit._readers.labels import classes_of, plain_label
+from xilkit._readers.photos import Size, as_rgb, fitting_size, spread, white_above
 from xilkit._readers.splits import divide
-from xilkit._util import lazy_images
 from xilkit._util.arrays import as_numpy
+from xilkit._util.lazy_images import IN_MEMORY, LazyImages
 from xilkit._util.randomness import derive_seed, seeded
-from xilkit.task import Split, Task
+from xilkit.task import Task
 
 MAX_STREAMED = 200_000  # items of an iterable set, all of which have to stay in memory
-SAMPLE = 32  # items that stand for a whole set
+SLOW = 1.5e9  # bytes of images before resizing, and 10 kB more for each. A larger set is read on demand.
 IMAGE_KEYS = ["image", "img", "pixel_values", "x"]
 LABEL_KEYS = ["label", "labels", "target", "class", "y"]
+DEEP = np.dtype(np.uint16)
 
 
 def from_dataset(
@@ -56,27 +47,19 @@ def from_dataset(
     lazy:       whether images are read only when needed; by default, if there are many
     """
     with _own_randomness(seed):
-        source = Source.open(train, "train")
-        other = None if test is None else Source.open(test, "test")
-        sources, count = [source, other] if other else [source], len(source.labels)
-        classes, y = classes_of(source.labels + _test_labels(source, other), "The Dataset", typed=False)
-        check_trained(classes, y[:count], "The test set")
-        sample = [image for each in sources for image in each.sample]
-        channels = 1 if all(len(image) == 1 for image in sample) else 3
-        shape = (channels, *fitting_size([image.shape[1:] for image in source.sample], size))
-        whites = source.whites
-        images = [each.images(shape, lazy, whites) for each in sources]
+        first = Source(train, "train")
+        sources = [first] if test is None else [first, Source(test, "test", like=first)]
+        channels = 1 if all(len(image) == 1 for each in sources for image in each.sample) else 3
+        shape = (channels, *fitting_size([image.shape[1:] for image in first.sample], size))
+        images = [each.images(shape, lazy) for each in sources]
+        labels = [label for each in sources for label in each.labels(numbered_like=first)]
 
-        names, given = [str(row) for row in range(len(y))], [None] * count + ["test"] * (len(y) - count)
-        copies = [key for x in images for key in contents_of(x)]
-        train_rows, val_rows, test_rows = divide(names, y, validation, test_share, seed, given=given, copies=copies)
-        whole, brightened = Split(images[0], torch.tensor(y[:count])), brightening(max(whites.values()))
-        tested = Split(images[1], torch.tensor(y[count:])) if other else whole[test_rows]
-        if other and len(test_rows) < len(tested):
-            tested = tested[sorted(row - count for row in test_rows)]
-        classes, trained = tuple(source.class_names.get(each, each) for each in classes), whole[train_rows]
-        identity = sampled_identity(trained, brightened)
-        return Task(name, classes, trained, whole[val_rows], tested, identity=identity, brightened=brightened)
+        classes, y = classes_of(labels, "The Dataset", typed=False)
+        classes = tuple(first.class_names.get(plain_label(each), each) for each in classes)
+        given = [None if row < len(first.data) else "test" for row in range(len(y))]
+        names, copies = list(map(str, range(len(y)))), arrays.contents_of(images)
+        parts = divide(names, y, validation, test_share, seed, given=given, copies=copies)
+        return arrays.task_of(name, classes, images, y, parts, max(first.whites.values()))
 
 
 @contextmanager
@@ -93,146 +76,128 @@ def _own_randomness(seed: int) -> Iterator[None]:
         np.random.set_state(numpy)
 
 
-@dataclass(frozen=True)
 class Source:
-    """A Dataset that has passed the checks. `sample` holds a few of its images as (C, H, W) arrays."""
+    """A Dataset that has passed the checks. `like` is the training set, if this is the test set.
 
-    data: Any
-    what: str
-    sample: list[np.ndarray]
-    labels: list[Any]
-    class_names: dict[str, str]  # by each label, written out; empty if the set does not name them all
-    slow: bool
+    sample:      a few of its images, as (C, H, W) arrays
+    whites:      the value of a white pixel, for each dtype among those
+    class_names: by label; empty if the set does not name its classes
+    """
 
-    @classmethod
-    def open(cls, data: Any, what: str) -> "Source":
+    def __init__(self, data: Any, what: str, like: "Source | None" = None) -> None:
         if isinstance(data, DataLoader):
             raise ValueError(f"{what} is a DataLoader. Pass its .dataset instead.")
         if isinstance(data, str | Mapping) or not (hasattr(data, "__getitem__") or hasattr(data, "__iter__")):
             raise ValueError(f"{what} must be a Dataset of (image, label) pairs, not a {type(data).__name__}.")
-        names = _class_names(data)
-        if isinstance(data, IterableDataset) or not (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
-            data = _collected(data, what)
-        if not len(data):
+        self.what, self.class_names = what, dict[Any, str](enumerate(_class_names(data)))
+        can_index = hasattr(data, "__getitem__") and hasattr(data, "__len__") and not isinstance(data, IterableDataset)
+        self.data = data if can_index else _collected(data, what)
+        if not len(self.data):
             raise ValueError(f"{what} is empty.")
-        rows, sample, seen = spread(len(data), SAMPLE), [], []
-        for row in rows:
-            image, label = _example(data[row], what)
-            if not np.array_equal(image, _example(data[row], what)[0], equal_nan=True):
+        self._seen: dict[int, Any] = {}  # the label of each item that has been read
+        rows = spread(len(self.data), 32)
+        self.sample = [self._array(row) for row in rows]
+        for row, image in zip(rows, self.sample, strict=True):
+            if not np.array_equal(image, self._array(row), equal_nan=True):
                 raise ValueError(
                     f"{what} gives another image each time item {row} is read, so masks would not line up with it. "
                     "Leave out random transforms, such as RandomCrop and RandomHorizontalFlip."
                 )
-            sample.append(image)
-            seen.append(label)
-        bytes_each = np.mean([image.nbytes for image in sample])
-        seconds = len(data) * (1e-4 + 1e-8 * float(bytes_each))  # a rough guess at reading it all
-        labels = _stored_labels(data) if seconds > 0.5 else None
-        if labels is None or len(labels) != len(data) or not _agree([labels[row] for row in rows], seen):
-            labels = [_pair(data[row], what)[1] for row in range(len(data))]
-        labels = list(map(plain_label, as_labels(_stacked(labels), len(data), what)))
-        names_all = len(set(names)) == len(names) and set(labels) <= {*range(len(names)), -1}
-        named = {str(label): name for label, name in enumerate(names) if names_all}
-        return cls(data, what, sample, labels, named, seconds > PATIENCE)
+        dtypes = {image.dtype for image in self.sample}
+        self.whites = {each: arrays.white_of([x for x in self.sample if x.dtype == each], what) for each in dtypes}
+        if like and DEEP in self.whites:  # a dark test set is not brightened more than the training set
+            self.whites[DEEP] = max(self.whites[DEEP], like.whites.get(DEEP, 0))
 
-    @property
-    def whites(self) -> dict[np.dtype, float]:
-        kinds = {image.dtype for image in self.sample}
-        return {kind: white_of([each for each in self.sample if each.dtype == kind], self.what) for kind in kinds}
+    def images(self, shape: tuple[int, int, int], lazy: bool | None) -> Tensor:
+        """float32 (N, C, H, W)"""
+        if lazy is None and len(self.data) * (10_000 + np.mean([image.nbytes for image in self.sample])) > SLOW:
+            lazy = True
+        return LazyImages(partial(self._image, shape), torch.arange(len(self.data)), shape).load(lazy)
 
-    def images(self, shape: tuple[int, int, int], lazy: bool | None, in_training: dict[np.dtype, float]) -> Tensor:
-        """float32 (N, C, H, W). A dark test set of 16 bits is not brightened more than the training set."""
-        whites, deep = self.whites, np.dtype(np.uint16)
-        if deep in whites:
-            whites[deep] = max(whites[deep], in_training.get(deep, 0))
-        read = partial(_read_row, self.data, self.what, shape, whites)
-        return loaded(lazy_images.LazyImages(read, torch.arange(len(self.labels)), shape), lazy, slow=self.slow)
+    def labels(self, numbered_like: "Source") -> list[Any]:
+        """A set that stays on disk is not read for its labels, if it has a list that agrees with what was seen."""
+        count, seen = len(self.data), self._seen
+        labels = [as_numpy(label).tolist() for label in _stored_labels(self.data)] if len(seen) < count else []
+        if len(labels) != count or any(labels[row] != label for row, label in seen.items()):
+            labels = [seen[row] if row in seen else _pair(self.data[row], self.what)[1] for row in range(count)]
+        labels = list(map(plain_label, arrays.as_labels(np.array(labels, dtype=object), count, self.what)))
+        if not set(labels) <= {*self.class_names, -1}:
+            self.class_names = {}
+        if not (self.class_names and numbered_like.class_names):
+            return labels
+        # An ImageFolder that lacks a class numbers the others differently, so names count for more than numbers.
+        number = {name: label for label, name in numbered_like.class_names.items()}
+        return [number.get(name, name) for name in (self.class_names.get(label, label) for label in labels)]
 
+    def _array(self, row: int) -> np.ndarray:
+        image, self._seen[row] = _pair(self.data[row], self.what)
+        return _as_array(image, self.what)
 
-def _read_row(data: Any, what: str, shape: tuple[int, int, int], whites: dict[np.dtype, float], row: int) -> Tensor:
-    """float32 (C, H, W)"""
-    array, _ = _example(data[row], what)
-    white = whites.get(array.dtype, 255 if array.dtype == np.uint8 else 1)
-    if array.dtype == np.uint16 and white > 1:  # it may use more bits than the sample
-        white = max(white, white_above(array.max()))
-    image = scaled(array, white, f"Image {row} of {what}")
-    if len(image) == 4:  # white goes behind whatever is transparent
-        image = image[:3] * image[3] + 1 - image[3]
-    if len(image) > shape[0]:
-        raise ValueError(f"Image {row} of {what} is in colour, unlike the others. Convert all to RGB, or all to grey.")
-    if image.shape[1:] != shape[1:]:
-        image = F.interpolate(image[None], shape[1:], mode="bilinear", antialias=True)[0].clamp(0, 1)
-    return image.expand(shape).contiguous()
+    def _image(self, shape: tuple[int, int, int], row: int) -> Tensor:
+        """float32 (C, H, W)"""
+        array, what = self._array(row), f"Image {row} of {self.what}"
+        white = self.whites.get(array.dtype, 255 if array.dtype == np.uint8 else 1)
+        if array.dtype == DEEP and white > 1:  # it may use more bits than the sample
+            white = max(white, white_above(array.max()))
+        image = arrays.scaled(array, white, what)
+        if len(image) == 4:  # white goes behind whatever is transparent
+            image = image[:3] * image[3] + 1 - image[3]
+        if len(image) > shape[0]:
+            raise ValueError(f"{what} is in colour, unlike the others. Convert all to RGB, or all to grey.")
+        if image.shape[1:] != shape[1:]:
+            image = F.interpolate(image[None], shape[1:], mode="bilinear", antialias=True)[0].clamp(0, 1)
+        return image.expand(shape).contiguous()
 
 
 def _collected(data: Any, what: str) -> list[tuple[np.ndarray, Any]]:
     """The items of a set that can only be read from start to end."""
     items, total = [], 0
-    for item in data:
-        image, label = _example(item, what)
-        items.append((image.copy(), label))
-        total += image.nbytes
-        if len(items) > MAX_STREAMED or total > lazy_images.IN_MEMORY:
+    for image, label in (_pair(item, what) for item in data):
+        items.append((_as_array(image, what).copy(), label))
+        total += items[-1][0].nbytes
+        if len(items) > MAX_STREAMED or total > IN_MEMORY:
             raise ValueError(
                 f"{what} can only be iterated, and is past the limit for that: {MAX_STREAMED:,} images or "
-                f"{lazy_images.IN_MEMORY / 1e9:g} GB. "
-                f"Give it __getitem__ and __len__, or take a part with itertools.islice."
+                f"{IN_MEMORY / 1e9:g} GB. Give it __getitem__ and __len__, or take a part with itertools.islice."
             )
     return items
 
 
 def _pair(item: Any, what: str) -> tuple[Any, Any]:
+    """An item's image as it is, and its label as a plain number, string or list."""
     if isinstance(item, Mapping):
-        images = [key for key in IMAGE_KEYS if key in item]
-        labels = [key for key in LABEL_KEYS if key in item]
-        if not images or not labels:
-            raise ValueError(f"The items of {what} need the keys 'image' and 'label', but have {list(item)}.")
-        return item[images[0]], item[labels[0]]
-    if not isinstance(item, tuple | list) or len(item) < 2:
-        raise ValueError(f"The items of {what} must be (image, label) pairs, but one is a {type(item).__name__}.")
-    return item[0], item[1]
+        item = [next((item[key] for key in keys if key in item), None) for keys in (IMAGE_KEYS, LABEL_KEYS)]
+    if not isinstance(item, tuple | list) or len(item) < 2 or item[0] is None:
+        raise ValueError(f"The items of {what} must be (image, label) pairs, or dicts with those two keys.")
+    return item[0], as_numpy(item[1]).tolist()
 
 
-def _example(item: Any, what: str) -> tuple[np.ndarray, Any]:
-    """An item's image as (C, H, W), with the values as they were, and its label."""
-    image, label = _pair(item, what)
+def _as_array(image: Any, what: str) -> np.ndarray:
+    """(C, H, W), with the values as they were."""
     if isinstance(image, Image.Image) and image.mode.startswith("I"):
-        image = np.asarray(ImageOps.exif_transpose(image)).clip(0, 65535).astype(np.uint16)
+        image = np.asarray(ImageOps.exif_transpose(image)).clip(0, 65535).astype(DEEP)
     elif isinstance(image, Image.Image):
         rgb = as_rgb(ImageOps.exif_transpose(image))
         image = rgb.getchannel(0) if Image.getmodebase(image.mode) == "L" and image.mode != "P" else rgb
     array = as_numpy(image)
-    if array.ndim == 3 and array.shape[0] not in CHANNELS and array.shape[2] not in CHANNELS:
+    layout = "NHWC" if array.ndim == 3 and array.shape[0] not in arrays.CHANNELS else "NCHW"
+    if layout == "NHWC" and array.shape[2] not in arrays.CHANNELS:
         raise ValueError(f"An image of {what} has the shape {array.shape}, but must have 1, 3 or 4 channels.")
-    layout = "NHWC" if array.ndim == 3 and array.shape[0] not in CHANNELS else "NCHW"
-    return channels_first(array[None], layout, what)[0], label
+    return arrays.channels_first(array[None], layout, what)[0]
 
 
-def _stored_labels(data: Any) -> list[Any] | None:
+def _stored_labels(data: Any) -> list[Any]:
     """The labels, if the set keeps them apart from its images."""
     if isinstance(data, Subset):
         labels = _stored_labels(data.dataset)
-        return None if labels is None else [labels[int(row)] for row in data.indices]
+        return [labels[int(row)] for row in data.indices if row < len(labels)]
     if isinstance(data, ConcatDataset):
-        parts = [_stored_labels(part) for part in data.datasets]
-        return None if None in parts else [label for part in parts for label in part or []]
-    if isinstance(data, TensorDataset):
-        return data.tensors[1].tolist()
+        return [label for part in data.datasets for label in _stored_labels(part)]
     for name in ("targets", "labels", "_labels"):
-        stored = getattr(data, name, None)
-        if isinstance(stored, list | np.ndarray | Tensor):
+        if isinstance(stored := getattr(data, name, None), list | np.ndarray | Tensor):
             labels, transform = as_numpy(stored).tolist(), getattr(data, "target_transform", None)
-            return [transform(label) for label in labels] if transform else labels
-    return None
-
-
-def _stacked(labels: Sequence[Any]) -> np.ndarray:
-    """(N,) or (N, K), with each label of the type that it had."""
-    return np.array([as_numpy(label).tolist() for label in labels], dtype=object)
-
-
-def _agree(stored: Sequence[Any], seen: Sequence[Any]) -> bool:
-    return _stacked(stored).tolist() == _stacked(seen).tolist()
+            return list(map(transform, labels)) if transform else labels
+    return []
 
 
 def _class_names(data: Any) -> list[str]:
@@ -245,15 +210,4 @@ def _class_names(data: Any) -> list[str]:
     names = getattr(data, "classes", None)
     if not isinstance(names, list | tuple) or getattr(data, "target_transform", None):
         return []
-    return [str(name) for name in names]
-
-
-def _test_labels(train: Source, test: Source | None) -> list[Any]:
-    """An ImageFolder that lacks a class numbers the others differently, so names count for more than numbers."""
-    if test is None:
-        return []
-    if not (train.class_names and test.class_names):
-        return test.labels
-    label_of = {name: int(label) for label, name in train.class_names.items()}
-    test_names = [test.class_names.get(str(label), label) for label in test.labels]
-    return [label_of.get(name, name) for name in test_names]
+    return list(map(str, names)) if len(set(map(str, names))) == len(names) else []

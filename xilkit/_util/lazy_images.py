@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -52,17 +53,23 @@ class LazyImages:
             images = self[rows[0]]
             return images[(slice(None),) * (images.ndim == self.ndim) + rows[1:]]
         chosen = self.subset(rows)
-        if not chosen.rows.ndim:
-            return self.read(int(chosen.rows)).to(self.device)
-        if chosen.nbytes > AT_ONCE:
+        return (chosen.load(lazy=False) if chosen.rows.ndim else self.read(int(chosen.rows))).to(self.device)
+
+    def load(self, lazy: bool | None, threads: int = 1) -> Tensor:
+        """(N, C, H, W): the images in memory, or else this stand-in if that is asked for or they are too many."""
+        if lazy or (lazy is None and self.nbytes > IN_MEMORY):
+            return cast(Tensor, self)
+        if self.nbytes > AT_ONCE:
             raise ValueError(
-                f"{len(chosen):,} images would take {chosen.nbytes / 1e9:.1f} GB, and the limit for one read is "
-                f"{AT_ONCE / 1e9:.0f} GB. Take them in slices, such as x[:100]."
+                f"{len(self):,} images would take {self.nbytes / 1e9:.1f} GB, and the limit is {AT_ONCE / 1e9:.0f} GB. "
+                "Leave them on disk with lazy=True, and take them in slices, such as x[:100]."
             )
-        images = torch.empty(chosen.shape, dtype=self.dtype)
-        for place, row in enumerate(chosen.rows.tolist()):
-            images[place] = self.read(row)
-        return images.to(self.device)
+        images = torch.empty(self.shape, dtype=self.dtype)
+        with ThreadPoolExecutor(threads) as pool:
+            map_rows = pool.map if threads > 1 else map  # a user's Dataset may work only in the thread that made it
+            for place, image in enumerate(map_rows(self.read, self.rows.tolist())):
+                images.numpy()[place] = image.numpy(force=True)  # PyTorch would start threads of its own for each copy
+        return images
 
     def subset(self, rows: Any) -> "LazyImages":
         """Like indexing, but nothing is read."""

@@ -152,5 +152,4 @@ def _masks(read: Callable[[int], Tensor], rows: list[int], shape: tuple[int, int
     def resized(row: int) -> Tensor:
         return F.interpolate(read(row)[None].float(), shape, mode="bilinear", antialias=True)[0] > 0.5
 
-    masks = LazyImages(resized, torch.tensor(rows, dtype=torch.long), (1, *shape), torch.bool)
-    return cast(Tensor, masks) if lazy else masks[:]
+    return LazyImages(resized, torch.tensor(rows, dtype=torch.long), (1, *shape), torch.bool).load(lazy)

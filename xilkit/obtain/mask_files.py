@@ -2,7 +2,6 @@
 
 import base64
 import json
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from xilkit._readers.exports import Labels, annotation_files, find_masks
-from xilkit._readers.masks import MAX_PIXELS, read_mask as read_mask, read_note, read_noted_mask, resize_mask
-from xilkit._readers.photos import pictures_in
+from xilkit._readers.exports import Export, Labels
+from xilkit._readers.masks import MAX_PIXELS, read_mask as read_mask, read_noted_mask, resize_mask
+from xilkit._readers.photos import files_in, pictures_in
 from xilkit._readers.picture_names import PictureNames
 from xilkit._util.checks import one_of
 from xilkit._util.files import PathLike, replacing
@@ -23,7 +22,7 @@ from xilkit.task import Task
 
 
 def write_mask(mask: Any, path: PathLike, note: str | None = None) -> None:
-    """Save a mask as a PNG file, white on black. `read_note` gives the note back."""
+    """Save a mask as a PNG file, white on black. `write_masks` adds a `note`, in JSON."""
     texts = PngImagePlugin.PngInfo()
     texts.add_text("ink", "light")
     if note is not None:
@@ -41,8 +40,9 @@ def write_masks(feedback: Feedback, folder: PathLike) -> Path:
     if task.folder is not None and folder.resolve().is_relative_to(task.folder.resolve()):
         raise ValueError(f"{folder} is in the task's folder, where masks would be taken for pictures. Choose another.")
     earlier = [folder / name for name in pictures_in(folder)] if folder.exists() else []
-    for file in [*annotation_files(folder, ".json"), *earlier]:
-        if read_note(file) is None or "exact" not in read_noted_mask(file)[1]:
+    drawn = [folder / name for name in files_in(folder) if name.lower().endswith(".json")] if folder.exists() else []
+    for file in [*drawn, *earlier]:
+        if file.suffix != ".png" or "exact" not in read_noted_mask(file, "light")[1]:
             raise FileExistsError(
                 f"{file} was not written by write_masks, or has been edited since, and would be replaced or mixed "
                 "with these masks. Move it away, or choose another folder."
@@ -87,18 +87,12 @@ def read_masks(
     wrong, right: the labels of shapes that mean each; all others are left out
     ink:          "dark" or "light": which pixels are marked, in pictures that are mostly white
     """
-    path, pictures = Path(path).expanduser(), PictureNames(task)
+    path, feedback = Path(path).expanduser(), Feedback(task)
     if kind is not None:
         one_of("kind", kind, KINDS)
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}.")
-    found = find_masks(pictures, path, kind, wrong, right, ink)
-
-    feedback, passed_over = Feedback(task), 0
-    for index, meant, mask, note in found:
-        if index is None:
-            passed_over += 1
-            continue
+    for index, meant, mask, note in Export(path, PictureNames(task)).masks(kind, wrong, right, ink):
         before = feedback.get(index)
         earlier = getattr(before, meant, None)
         if earlier is not None:
@@ -107,7 +101,4 @@ def read_masks(
         feedback.add(index, **said)
         simulated = bool(note.get("simulated") or (before and before.simulated))
         feedback.update({index: replace(feedback[index], simulated=simulated)})
-    if passed_over:
-        message = f"Passed over {passed_over:,} of the masks in {path}: they are of validation or test pictures."
-        warnings.warn(message, stacklevel=2)
     return feedback
