@@ -132,7 +132,7 @@ def test_kaggles_layout_leads_to_its_training_table(train, test, tmp_path):
     (tmp_path / "test.csv").write_text("image_id\n" + "".join(f"{row}\n" for row in range(9)))
     (tmp_path / "sample_submission.csv").write_text("image_id,label\n" + "".join(f"{row},a\n" for row in range(9)))
     if train == "train_images":
-        with pytest.warns(UserWarning, match=r"test_images, train_images\. .* pass labels='train.csv'\.$") as said:
+        with pytest.warns(UserWarning, match=r"test_images, train_images\. .* pass labels='train.csv', and") as said:
             from_folder(tmp_path)
         assert len(said) == 1
     with pytest.warns(UserWarning, match="9 of 13 pictures are left out"):
@@ -146,7 +146,7 @@ def test_advice_names_only_a_table_that_is_about_the_pictures(tmp_path):
     with warnings.catch_warnings(action="error"):
         from_folder(tmp_path)
     (tmp_path / "metadata.csv").write_text("image_id,dx\na,nv\nb,mel\n")
-    with pytest.warns(UserWarning, match="labels='metadata.csv', and the headings .* as columns="):
+    with pytest.warns(UserWarning, match="labels='metadata.csv', and columns="):
         from_folder(tmp_path)
     assert from_folder(tmp_path, "metadata.csv", columns=("image_id", "dx")).classes == ("mel", "nv")
 

@@ -208,6 +208,13 @@ def test_stored_labels_are_used_only_where_they_are_true():
     assert stale.val.y.equal(shades(stale.val) % 2)
 
 
+def test_a_set_in_memory_takes_each_label_from_its_item():
+    pets = Pets(5001)
+    pets.targets[1] = 0  # in a row that no sample looks at
+    task = from_dataset(pets, validation=0, test_share=0)
+    assert task.train.y.equal(shades(task.train) % 2) and pets.reads < 5200
+
+
 def test_a_test_set_is_matched_by_class_name():
     test = Subset(Pets(40), range(36, 40))
     test.dataset.classes = ("dog", "cat")

@@ -162,7 +162,7 @@ def test_a_thin_stroke_is_kept_and_other_splits_get_one_warning(task):
         ("7.png", (30, 40), "matches 2 pictures, such as cats/7.jpg and dogs/7.jpg"),
         ("a.png", (30, 40), "matches 2 pictures"),
         ("turned.png", (60, 120), "swapped.*EXIF"),
-        ("turned.png", (50, 50), "another aspect ratio"),
+        ("turned.png", (50, 50), "is 50×50.*is 60×120"),
     ],
 )
 def test_a_mask_that_does_not_fit_is_named(task, name, size, cause):

@@ -69,7 +69,7 @@ class Canvas:
     def _outline(self, values: Any, fewest: int) -> np.ndarray | None:
         points = as_points(values)
         self.scraps += len(points) < fewest
-        return None if len(points) < fewest else self._inside(points)
+        return None if len(points) < fewest else self._inside(points, margin=0.5)
 
     def _inside(self, points: np.ndarray, margin: float = 0) -> np.ndarray:
         width, height = self.picture.size

@@ -69,8 +69,6 @@ def _first_that_works(urls: Sequence[str], name: str, check: Callable[[bytes], o
 
 def fetch(url: str, limit: int, title: str | None = None) -> bytes:
     """At most `limit` bytes, with a progress bar if it has a title. Raises OSError or ValueError."""
-    if not url.lower().startswith(("http://", "https://")):
-        raise ValueError("only http and https addresses are allowed")
     # The pauses are 0, 2, 4, 8 and 16 seconds. With no network at all, it gives up after the second.
     retry = _Retry(RETRIES, connect=2, other=0, backoff_factor=1, status_forcelist=[429, *range(500, 600)])
     with requests.Session() as session:

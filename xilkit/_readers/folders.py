@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from xilkit._readers.label_tables import FILE, LABEL, Entry, advice_on, by_table, only_table, tables_near, top_part
+from xilkit._readers.label_tables import FILE, LABEL, Entry, by_table, fitting, tables_near, top_part
 from xilkit._readers.labels import check_trained, classes_of
 from xilkit._readers.masks import looks_drawn
 from xilkit._readers.names import stem_of
@@ -26,7 +26,6 @@ from xilkit.task import UNLABELLED, Split, Task
 MASK_FILE = re.compile(r"[-_. ](mask|segmentation|seg|gt)(_\d+)?\.\w+$", re.IGNORECASE)
 MASK_FOLDER = re.compile(r"(\w+[-_ ])?(masks?|segmentations?|annotations|ground[-_ ]?truth|gt|labels)", re.IGNORECASE)
 IMAGE_FOLDER = re.compile(r"(\w+[-_ ])?(images?|imgs?|photos|pictures)", re.IGNORECASE)
-ARCHIVES = {".zip", ".tar", ".gz", ".tgz", ".7z", ".rar"}
 
 
 def from_folder(
@@ -60,8 +59,7 @@ def from_folder(
     """
     given = Path(path).expanduser().resolve()
     if given.is_file():
-        advice = "Unpack it, and pass" if given.suffix.lower() in ARCHIVES else "Pass"
-        raise ValueError(f"{given} is a file. {advice} the folder that holds the pictures.")
+        raise ValueError(f"{given} is a file. Unpack it if it is an archive, and pass the folder of the pictures.")
     pictures = _without_masks(given, pictures_in(given))
     if not pictures:
         raise ValueError(f"{given} holds no pictures (JPEG, PNG, TIFF, WebP, BMP, GIF). Unpack any zip file first.")
@@ -71,13 +69,15 @@ def from_folder(
 
     wrapper = posixpath.commonpath(list({picture.rpartition("/")[0] for picture in pictures}))
     folder, inside = given / wrapper, [picture.removeprefix(f"{wrapper}/") for picture in pictures]
-    entries, table, advice = _by_folder(inside), labels, ""
+    entries, table, near = _by_folder(inside), labels, tables_near(given, folder) if labels is None else []
     if isinstance(labels, str | os.PathLike) and (given / labels).exists():
         table = given / labels
-    elif labels is None and columns is None and not groups and len({entry.label for entry in entries}) > 1:
-        advice = advice_on(given, tables_near(given, folder), inside, encoding)
-    elif labels is None and tables_near(given, folder):
-        table = only_table(given, tables_near(given, folder), headings, encoding)
+    elif near and (columns or groups or len({entry.label for entry in entries}) < 2):
+        usable = near if len(near) == 1 else fitting(near, headings, inside, encoding)
+        if len(usable) != 1:
+            listed = ", ".join(file.name for file in near[:10])
+            raise ValueError(f"{given} holds several tables: {listed}. Say which has the labels, with labels=.")
+        table = usable[0]
     if table is not None:
         entries = by_table(table, headings, groups, inside, encoding)
     elif isinstance(groups, str):
@@ -87,7 +87,8 @@ def from_folder(
     entries = [entry for entry, label in zip(entries, y, strict=True) if label != UNLABELLED]
     y = [label for label in y if label != UNLABELLED]
     if table is None:
-        _warn_of_doubtful_classes(folder, classes, advice)
+        usable = fitting(near, headings, inside, encoding) or fitting(near, {"file": FILE}, inside, encoding)
+        _warn_of_doubtful_classes(folder, classes, [file.relative_to(given).as_posix() for file in usable])
     if left_out := set(inside) - {entry.name for entry in entries}:
         reason = "no class folder" if table is None else f"no label in {source}"
         count = f"{len(left_out):,} of {len(inside):,} pictures"
@@ -95,7 +96,7 @@ def from_folder(
 
     files = [f"{folder}/{entry.name}" for entry in entries]
     names, sizes = [unicodedata.normalize("NFC", entry.name) for entry in entries], list(map(os.path.getsize, files))
-    ties = {heading: [dict(entry.groups)[heading] for entry in entries] for heading, _ in entries[0].groups}
+    ties = {heading: [entry.groups[heading] for entry in entries] for heading in entries[0].groups}
     drawn_by = [next(filter(None, keys)) for keys in zip(*ties.values(), names, strict=True)]
     parts = divide(
         drawn_by,
@@ -154,16 +155,15 @@ def _without_masks(folder: Path, pictures: Sequence[str]) -> list[str]:
     return sorted(picture for some in by_place.values() for picture in some)
 
 
-def _warn_of_doubtful_classes(folder: Path, classes: Sequence[str], advice: str) -> None:
-    """Folders may be the parts of a set, or mere batches of files whose labels are in a table."""
-    if not advice and len(classes) <= 3 and re.search("(?=.*train)(?=.*(test|val))", " ".join(classes).lower()):
-        advice = (
-            "If these are parts of the set, name them train, val and test, with the class folders right inside, "
-            "or pass a table as labels=."
-        )
-    if advice:
-        listed = ", ".join(classes[:5]) + (" and more" if len(classes) > 5 else "")
-        warnings.warn(f"The classes of {folder} are taken from its folders: {listed}. {advice}", stacklevel=3)
+def _warn_of_doubtful_classes(folder: Path, classes: Sequence[str], tables: list[str]) -> None:
+    """Folders may be mere batches of files whose labels are in one of these tables, or the parts of a set."""
+    said = f"The classes of {folder} are taken from its folders, such as {', '.join(classes[:5])}."
+    if tables:
+        advice = f"To use a table instead, pass labels={' or '.join(map(repr, tables))}, and columns= if need be."
+        warnings.warn(f"{said} {advice}", stacklevel=3)
+    elif len(classes) <= 3 and re.search("(?=.*train)(?=.*(test|val))", " ".join(classes).lower()):
+        advice = "If these are parts of the set, name them train, val and test, with the class folders right inside."
+        warnings.warn(f"{said} {advice}", stacklevel=3)
 
 
 def _by_folder(pictures: Sequence[str]) -> list[Entry]:
@@ -174,7 +174,7 @@ def _by_folder(pictures: Sequence[str]) -> list[Entry]:
     for picture in pictures:
         folders = picture.split("/")[:-1]
         if has_parts and len(folders) > 1 and top_part(picture):
-            entries.append(Entry(picture, folders[1], top_part(picture)))
+            entries.append(Entry(picture, folders[1], top_part(picture), {}))
         elif folders and not has_parts:
-            entries.append(Entry(picture, folders[0], None))
+            entries.append(Entry(picture, folders[0], None, {}))
     return entries

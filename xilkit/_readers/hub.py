@@ -4,7 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import huggingface_hub
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
 
 from xilkit._readers.download import by_hand, data_folders, download
@@ -19,7 +22,7 @@ def files(source: PathLike, *names: str) -> list[Path]:
     path = Path(source).expanduser()
     is_model_name = isinstance(source, str) and source.count("/") == 1 and not source.endswith(".safetensors")
     if is_model_name and not path.exists():
-        return _of_model(str(source), names)
+        return [_of_model(str(source), name, names) for name in names]
     found = [path / name if path.is_dir() else path for name in names]
     for file in found:
         if not file.is_file():
@@ -27,32 +30,23 @@ def files(source: PathLike, *names: str) -> list[Path]:
     return found
 
 
-def _of_model(model: str, names: Sequence[str]) -> list[Path]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
+def _of_model(model: str, name: str, whole_set: Sequence[str]) -> Path:
     for folder in data_folders():
-        copies = [folder / model / name for name in names]
-        if all(copy.is_file() for copy in copies):
-            return copies
-    found = []
-    for name in names:
-        try:
-            cached = try_to_load_from_cache(model, name)
-            found.append(Path(cached if isinstance(cached, str) else hf_hub_download(model, name)))
-        except Exception as error:  # the hub's client has many errors of its own
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
-            urls = [f"https://huggingface.co/{model}/resolve/main/{each}" for each in names]
-            raise ConnectionError(
-                f"Could not download {name} of {model} ({cause[:200]}). Check the name and the network, "
-                f"or pass None, to start from random numbers. {by_hand(urls, cache_folder() / model)}"
-            ) from error
-    return found
+        if (folder / model / name).is_file():
+            return folder / model / name
+    try:
+        cached = huggingface_hub.try_to_load_from_cache(model, name)
+        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(model, name))
+    except Exception as error:  # the hub's client has many errors of its own
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        urls = [f"https://huggingface.co/{model}/resolve/main/{each}" for each in whole_set]
+        raise ConnectionError(
+            f"Could not download {name} of {model} ({cause[:200]}). Check the name and the network, "
+            f"or pass None, to start from random numbers. {by_hand(urls, cache_folder() / model)}"
+        ) from error
 
 
 def tensors(source: PathLike) -> dict[str, Tensor]:
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
     (path,) = files(source, WEIGHTS)
     try:
         return load_file(path)

@@ -3,14 +3,13 @@
 import gzip
 import hashlib
 import io
-import os
 import zlib
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from xilkit._readers.download import download
+from xilkit._readers.download import data_folders, download
 from xilkit._util.files import PathLike, cache_folder
 
 LIMIT = 50_000_000  # the largest file has 47 MB unpacked
@@ -57,8 +56,8 @@ def load(source: str, folder: PathLike | None = None) -> dict[str, np.ndarray]:
 
 def _load_part(source: str, part: str, folder: PathLike | None) -> np.ndarray:
     parse = partial(_parse, source, part)
-    roots = [folder] if folder is not None else [os.environ.get("XILKIT_DATA"), DEBIAN, cache_folder()]
-    for path in _copies([Path(root).expanduser() for root in roots if root], source, part):
+    roots = [Path(folder).expanduser()] if folder is not None else [*data_folders(), DEBIAN]
+    for path in _copies(roots, source, part):
         try:
             with open(path, "rb") as file:
                 return parse(file.read(LIMIT))

@@ -1,14 +1,14 @@
 """The layouts in which ISIC's images come. Each becomes a list of lesions."""
 
 import warnings
-from collections import defaultdict
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from xilkit._readers.labels import label_key, plain_label
 from xilkit._readers.photos import pictures_in
 from xilkit._readers.tables import read_table
+from xilkit._util.words import folded
 
 ID = {"id": ["isic_id", "image", "image_id", "image_name", "name"]}
 # The 2019 challenge has a column for each diagnosis. Actinic keratosis is counted as the archive counts it: neither.
@@ -60,7 +60,7 @@ def read(folder: Path, encoding: str | None = None) -> list[Lesion]:
     for why, keys in left_out.items():
         if keys:
             warnings.warn(f"Left out: {len(keys):,} pictures of {folder}, such as {min(keys)}, {why}.", stacklevel=3)
-    return [Lesion(pictures[key], outlines.get(key), **{"lesion_id": key} | facts[key]) for key in usable]
+    return [Lesion(pictures[key], outlines.get(key), **facts[key]) for key in usable]
 
 
 def _id(name: str) -> str:
@@ -69,7 +69,7 @@ def _id(name: str) -> str:
 
 def _facts(folder: Path, encoding: str | None) -> dict[str, dict[str, Any]]:
     """By id, the fields of `Lesion` that the tables give. The challenge spreads them over two files."""
-    facts: dict[str, dict[str, Any]] = defaultdict(dict)
+    facts: dict[str, dict[str, Any]] = {}
     files = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
     tables = [path for path in files if path.suffix.lower() == ".csv"]
     for path in tables or [path for path in files if path.suffix.lower() == ".xlsx"]:
@@ -77,7 +77,8 @@ def _facts(folder: Path, encoding: str | None) -> dict[str, dict[str, Any]]:
             where, key = f"{path}, line {row.line}", _id(row["id"])
             if not key:
                 raise ValueError(f"{where}: the picture's id is empty. Fill it in, or delete the row.")
-            cells, known = {column: cell for column, cell in row.items() if _word(cell) not in UNKNOWN}, facts[key]
+            cells = {column: cell for column, cell in row.items() if _word(cell) not in UNKNOWN}
+            known = facts.setdefault(key, {"lesion_id": key})
             diagnoses = [_meaning(cells, column, MEANINGS, where) for column in WORDS if column in cells][:1]
             diagnoses += [CHALLENGE[name] for name in cells.keys() & CHALLENGE if _meaning(cells, name, FLAGS, where)]
             if any(known.setdefault("malignant", malignant) != malignant for malignant in diagnoses):
@@ -91,7 +92,10 @@ def _facts(folder: Path, encoding: str | None) -> dict[str, dict[str, Any]]:
 @lru_cache
 def _word(cell: str) -> str:
     """The same for "Benign." and "benign", and for 1, 1.0, 1,00 and 1.0E+00."""
-    return str(label_key(plain_label(cell)))
+    word = folded(cell).removesuffix(".")
+    with suppress(ValueError):
+        word = f"{float(word.replace(',', '.')):g}"
+    return word
 
 
 def _meaning(cells: dict[str, str], column: str, meanings: dict[str, bool], where: str) -> bool:

@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     name: str
     label: str
     part: str | None
-    groups: tuple[tuple[str, str | None], ...] = ()
+    groups: dict[str, str | None]
 
 
 def top_part(picture: str) -> str | None:
@@ -47,33 +47,15 @@ def tables_near(given: Path, folder: Path) -> list[Path]:
     return tables or [file for file in files if file.suffix.lower() in (".xlsx", ".xls", ".ods")]
 
 
-def only_table(given: Path, tables: list[Path], headings: Columns, encoding: str | None) -> Path:
-    """The one of several tables that has the labels."""
-    usable = [table for table in tables if len(tables) == 1 or _rows_or_none(table, headings, encoding)]
-    if len(usable) != 1:
-        names = ", ".join(table.name for table in tables[:10])
-        raise ValueError(f"{given} holds several tables: {names}. Say which has the labels, with labels=.")
-    return usable[0]
-
-
-def advice_on(given: Path, tables: list[Path], pictures: Sequence[str], encoding: str | None) -> str:
-    """How to take the labels from the table that names the most pictures. Empty if none names any."""
-    names, choices = Names(pictures if tables else ()), []
+def fitting(tables: list[Path], headings: Columns, pictures: Sequence[str], encoding: str | None) -> list[Path]:
+    """Those tables that have these columns, and name any of the pictures."""
+    found = []
     for table in tables:
-        rows = _rows_or_none(table, {"file": FILE}, encoding)
-        if named := sum(bool(names.matches(row["file"])) for row in rows):
-            choices.append(("label" in rows[0], named, table))
-    if not choices:
-        return ""
-    has_labels, _, table = max(choices)
-    advice = f"To use the table instead, pass labels={table.relative_to(given).as_posix()!r}"
-    return f"{advice}." if has_labels else f"{advice}, and the headings of its file and label columns as columns=."
-
-
-def _rows_or_none(table: Path, headings: Columns, encoding: str | None) -> list[Row]:
-    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-        return read_table(table, headings, {"label": LABEL} if "label" not in headings else {}, encoding=encoding)
-    return []
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            rows, names = read_table(table, headings, encoding=encoding), Names(pictures)
+            if any(names.matches(row["file"]) for row in rows):
+                found.append(table)
+    return found
 
 
 def by_table(
@@ -94,7 +76,7 @@ def by_table(
             continue
         where = f"{name}, line {row.line}"
         picture, part = _find(names, row["file"], about, where), part_in(row.get("split", ""), where)
-        entry = Entry(picture, row["label"], part, tuple((heading, cells[place]) for heading, cells in ties.items()))
+        entry = Entry(picture, row["label"], part, {heading: cells[place] for heading, cells in ties.items()})
         first, first_row = known.setdefault(picture, (entry, row))
         if (first.part, keys[first.label]) != (part, keys[entry.label]):
             column = "split" if first.part != part else "label"

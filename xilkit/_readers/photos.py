@@ -201,7 +201,8 @@ def fitting_size(sizes: Sequence[Size], size: int | Size | None) -> Size:
 
 def load_photos(paths: Sequence[PathLike], size: Size, lazy: bool | None = None) -> Tensor:
     """float32 (N, 3, H, W), or a stand-in that reads on demand: by default, if the set is large."""
-    files = tuple(map(os.path.abspath, paths))  # the working folder may change
+    here = os.getcwd()  # the working folder may change
+    files = tuple(os.path.join(here, path) for path in paths)
     if lazy is None and sum(50_000 + os.path.getsize(file) for file in files) > SLOW:
         lazy = True
     peaks = []  # a set's 16-bit pictures share one scale, so that a dark one stays darker than the others

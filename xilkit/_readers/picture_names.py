@@ -60,25 +60,15 @@ class PictureNames(Names):
         return upright_size(file) if (file := self.file(index)) else self.shape
 
     def check_size(self, index: int, size: tuple[int, ...], where: object) -> None:
-        height, width = size
-        full_height, full_width = self.size(index)
-
-        def fits(height: int, width: int) -> bool:  # resizing may have rounded a side
-            return abs(height * full_width - width * full_height) <= max(full_height, full_width)
-
-        turned = height != width and (width, height) == (full_height, full_width)
-        if not turned and (fits(height, width) or size == self.shape):
-            return
-        sizes = f"{where} is {width}×{height}, but the picture {self.names[index]} is {full_width}×{full_height}"
-        if fits(width, height):
+        (height, width), (full_height, full_width) = size, self.size(index)
+        is_turned = height != width and (width, height) == (full_height, full_width)
+        is_scaled = abs(height * full_width - width * full_height) <= max(full_height, full_width)  # up to rounding
+        if is_turned or not (is_scaled or size == self.shape):
             raise ValueError(
-                f"{sizes}: the sides are swapped. Did the tool ignore the picture's EXIF rotation? "
-                "Draw the mask on the upright picture."
+                f"{where} is {width}×{height}, but the picture {self.names[index]} is {full_width}×{full_height}. "
+                "A mask must cover the whole picture, at any scale or at the task's size. "
+                "If the sides are swapped, the tool has ignored the picture's EXIF rotation."
             )
-        raise ValueError(
-            f"{sizes}, which is another aspect ratio. A mask must cover the whole picture, at any scale, "
-            f"or have the task's size, {self.shape[1]}×{self.shape[0]}."
-        )
 
     def check_same_images(self, note: dict[str, Any], file: Path) -> None:
         if "fingerprint" in note and note["fingerprint"] != self.task.fingerprint:

@@ -1,7 +1,6 @@
 """Skin lesions from the International Skin Imaging Collaboration, with the stickers that only benign ones have."""
 
 import math
-import os
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +16,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from xilkit._readers import isic_files
+from xilkit._readers.download import data_folders
 from xilkit._readers.folders import file_keys
 from xilkit._readers.isic_files import Lesion
 from xilkit._readers.masks import read_mask
@@ -111,9 +111,7 @@ def isic(
 
 
 def _default_folder() -> Path:
-    given = os.environ.get("XILKIT_DATA")
-    places = [Path(given).expanduser() / name for name in ("isic", "isic_sample")] if given else []
-    for place in [*places, cache_folder() / "isic"]:
+    for place in (folder / name for folder in data_folders() for name in ("isic", "isic_sample")):
         if any(place.glob("*.csv")):
             return place.absolute()
     raise FileNotFoundError(NO_DATA)
