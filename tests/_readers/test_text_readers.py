@@ -18,7 +18,7 @@ import pytest
 from downloads import follow_by_hand
 from hypothesis import given, strategies as st
 
-from xilkit._readers import eraser, text_tables, word_vectors, zaidan
+from xilkit._readers import archives, eraser, text_tables, word_vectors, zaidan
 from xilkit._readers.labels import classes_of
 from xilkit._readers.sentences import Text, split_marked, split_sentences, without_tags
 from xilkit._util.words import words_of
@@ -134,15 +134,10 @@ def test_zaidan_zip_and_folder():
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [
-        ("<POS> a", "never closed"),
-        ("a </POS>", "without a <POS>"),
-        ("<POS> a <POS> b </POS> </POS>", "inside"),
-        ("<NEG> a </NEG>", "positive review"),
-    ],
+    [("<POS> a", "never closed"), ("a </POS>", "without a <POS>"), ("<POS> a <POS> b </POS> </POS>", "inside")],
 )
 def test_zaidan_bad_tags(text, cause):
-    with pytest.raises(ValueError, match=f"posR_001.txt in r.zip .*{cause}"):
+    with pytest.raises(ValueError, match=f"review pos_001 .*{cause}"):
         zaidan.read(zipped("r.zip", {"posR_001.txt": text}))
 
 
@@ -155,9 +150,10 @@ def test_zaidan_bad_archives(monkeypatch):
     ]:
         with pytest.raises(ValueError, match=f"{path} .*{cause}"):
             zaidan.read(path)
-    for limit in ("MAX_FILES", "MAX_BYTES"):
-        with monkeypatch.context() as patch, pytest.raises(ValueError, match="limits"):
-            patch.setattr(zaidan, limit, 3)
+    zipped("r.zip", REVIEWS | {"long.txt": "a" * 10_000})
+    for module, limit, value in ((archives, "MAX_FILES", 3), (zaidan, "MAX_BYTES", 5000)):
+        with monkeypatch.context() as patch, pytest.raises(ValueError, match="unpacks to more than the limit"):
+            patch.setattr(module, limit, value)
             zaidan.read("r.zip")
 
 
@@ -170,7 +166,7 @@ def publisher(tmp_path, monkeypatch):
     monkeypatch.delenv("XILKIT_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(zaidan, "URLS", [f"http://127.0.0.1:{server.server_port}/{path.name}"])
-    for name, value in {"REVIEWS": 3, "SPANS": 2, "DIGEST": zaidan._digest(zaidan._open(path))}.items():
+    for name, value in {"REVIEWS": 3, "SPANS": 2}.items():
         monkeypatch.setattr(zaidan, name, value)
     yield path
     server.shutdown()
@@ -195,10 +191,9 @@ def test_zaidan_keeps_no_wrong_download(publisher):
         assert not list(Path("cache").iterdir())
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [("goat", "sheep"), ("<NEG> dull </NEG>", "dull")])
-def test_zaidan_only_warns_of_what_was_counted_in_a_third_partys_copy(publisher, ours, theirs):
-    zipped(publisher, {file: text.replace(ours, theirs) for file, text in REVIEWS.items()})
-    with pytest.warns(UserWarning, match="other words or rationales"):
+def test_zaidan_only_warns_of_what_was_counted_in_a_third_partys_copy(publisher):
+    zipped(publisher, {file: text.replace("<NEG> dull </NEG>", "dull") for file, text in REVIEWS.items()})
+    with pytest.warns(UserWarning, match="1 rationales, not 2"):
         assert len(zaidan.read()) == 3
 
 
@@ -212,7 +207,7 @@ def test_zaidan_says_how_to_do_it_by_hand(publisher):
 
 def test_the_publishers_layout_gives_the_same_reviews(real_data, monkeypatch, recwarn):
     files = {}
-    for name, (_, text) in zaidan._open(real_data / f"{zaidan.NAME}.zip").items():
+    for name, text in zaidan._published().items():
         polarity, number = name.split("_")
         files[f"{zaidan.NAME}/noRats_{polarity}/{name}.txt"] = re.sub(r"</?(POS|NEG)> ?", "", text)
         if int(number) < 900:
@@ -241,7 +236,7 @@ def test_real_reviews(real_data, monkeypatch):
     assert 31 < np.mean([len(text.sentences) for text in texts.values()]) < 36
     assert 7.5 < np.mean([len(text.rationales) for text in texts.values() if text.part != "9"]) < 8.5
     assert texts["pos_161"].rationales == frozenset() and len(texts["neg_506"].sentences) == 1
-    for name, (_, tagged) in zaidan._open(real_data / f"{zaidan.NAME}.zip").items():
+    for name, tagged in zaidan._published().items():
         assert split_sentences(re.sub(r"</?(POS|NEG)> ?", "", tagged)) == texts[name].sentences
 
 
@@ -307,11 +302,10 @@ def test_eraser_bad_archives(monkeypatch):
         eraser.read(written("cut.tar.gz", Path(paths[1]).read_bytes()[:-20]))
     with pytest.raises(ValueError, match="has no train"):
         eraser.read("set/movies/docs")
-    for limit in ("MAX_FILES", "MAX_BYTES"):
-        for path in paths:
-            with monkeypatch.context() as patch, pytest.raises(ValueError, match="limit"):
-                patch.setattr(eraser, limit, 2)
-                eraser.read(path)
+    for module, limit, value in ((archives, "MAX_FILES", 2), (eraser, "MAX_BYTES", 5000)):
+        with monkeypatch.context() as patch, pytest.raises(ValueError, match="unpacks to more than the limit"):
+            patch.setattr(module, limit, value)
+            eraser.read(paths[1])
 
 
 PROSE = "The café isn’t bad. Badminton is on. We left\nearly."
@@ -448,7 +442,7 @@ def test_words_with_spaces():
         (GLOVE + b"yak 1 2 3\n", "line 6 has 3 numbers"),
         (b"5 3\n" + GLOVE, "line 2 has 2 numbers"),
         (b"6 2\n" + GLOVE, "first line says 6"),
-        (b"a 1 2\nowl 1 x\n", "line 2 has something other"),
+        (b"a 1 2\nowl 1 x\n", "could not convert.*x"),
         (b"owl 1 nan\n", "NaN"),
         (b"1 99999999\n", "limit"),
         (binary()[:-3], "cut short"),

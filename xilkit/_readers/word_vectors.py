@@ -9,27 +9,15 @@ import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
-from pathlib import Path
 
 import numpy as np
 
 from xilkit._readers.text_files import existing_file
 from xilkit._util.files import PathLike
 
-MAX_DIMENSIONS = 10_000
-MAX_LINE = 1_000_000
-MAX_WORD = 10_000
-EXPORT = "Export it with gensim's save_word2vec_format."
-OTHER_FORMATS = {
-    rb"\x80[\x02-\x05]|c[\w.]+\n\w+\n": f"a pickle, which could run code and is never opened. {EXPORT}",
-    rb"\x93NUMPY": f"a NumPy array, which has no words. {EXPORT}",
-    rb"\xba\x16\x4f\x2f": "a fastText model. Use the .vec file that comes with it.",
-    rb"PK\x03\x04": "a zip file. Unpack it, and pass one of its files.",
-    rb"\xff\xfe|\xfe\xff": "in UTF-16. Save it in UTF-8.",
-}
-NUMBER = re.compile(rb"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-Entry = tuple[str, bytes, bytes]  # its place for a message, its word, and its numbers, still unparsed
+MAX_DIMENSIONS, MAX_LINE = 10_000, 1_000_000
+NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+Entries = Iterator[tuple[bytes, bytes]]  # each word, and its numbers. Most are never needed, so they are not parsed.
 
 
 def read(path: PathLike, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -38,101 +26,70 @@ def read(path: PathLike, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     The file is GloVe's text, or word2vec's text or binary, and may be gzipped. A word that it has only in
     other letter cases gets the first of those, which is the commonest.
     """
-    path = existing_file(path, math.inf)
-    with open(path, "rb") as file:
+    with open(existing_file(path, math.inf), "rb") as file:
         try:
-            return _select(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file, words, path)
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise ValueError(f"{path} is cut short or damaged. Fetch it again.") from None
+            return _select(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file, words)
+        except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(
+                f"{path} is cut short or damaged, or is not a GloVe or word2vec file in UTF-8: {error}. Unpack a zip "
+                "file first, use fastText's .vec file, or export gensim's pickle with save_word2vec_format."
+            ) from None
 
 
-def _select(file: io.BufferedIOBase, words: Sequence[str], path: Path) -> tuple[np.ndarray, np.ndarray]:
-    promised, size, binary = _layout(file, path)
-    words = [unicodedata.normalize("NFC", word) for word in words]
-    rows = defaultdict(list)
+def _select(file: io.BufferedIOBase, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    promised, size, is_binary = _layout(file)
+    words, rows = [unicodedata.normalize("NFC", word) for word in words], defaultdict(list)
     for row, word in enumerate(words):
         rows[word.lower()].append(row)
 
     vectors = np.zeros((len(words), size), np.float32)
     found, exact = np.zeros(len(words), bool), np.zeros(len(words), bool)
-    first_line = 1 if promised is None else 2
     count = 0
-    for place, spelling, numbers in _binary(file, size, path) if binary else _lines(file, size, first_line, path):
+    for spelling, numbers in _binary(file, size) if is_binary else _lines(file, size, 2 if promised else 1):
         count += 1
         word = unicodedata.normalize("NFC", spelling.decode(errors="replace"))
         for row in rows.get(word.lower(), ()):
             if not found[row] or (word == words[row] and not exact[row]):
-                vectors[row] = _vector(numbers, binary, f"{path}, {place}")
+                vectors[row] = np.frombuffer(numbers, "<f4") if is_binary else list(map(float, numbers.split()))
                 found[row], exact[row] = True, word == words[row]
-    if promised not in (None, count):
-        raise ValueError(f"{path} has {count:,} words, but its first line says {promised:,}. It may be cut short.")
+    if promised not in (0, count):
+        raise ValueError(f"it has {count:,} words, but its first line says {promised:,}")
+    if not np.isfinite(vectors).all():
+        raise ValueError("it holds NaN or infinite values")
     return vectors, found
 
 
-def _layout(file: io.BufferedIOBase, path: Path) -> tuple[int | None, int, bool]:
-    """The number of words if a header gives it, the dimensions, and whether binary. Moves to the first word."""
+def _layout(file: io.BufferedIOBase) -> tuple[int, int, bool]:
+    """The number of words (0 if no header gives it), the dimensions, and whether binary. Moves to the first word."""
     head = file.read(MAX_LINE)
-    for start, kind in OTHER_FORMATS.items():
-        if re.match(start, head):
-            raise ValueError(f"{path} is {kind}")
-    top = len(head) - len(head.removeprefix(codecs.BOM_UTF8).lstrip())
-    header = re.match(rb"(\d{1,12})[ \t]+(\d{1,12})[ \t\r]*\n", head[top:])
-    top += header.end() if header else 0
-    fields = head[top:].partition(b"\n")[0].split()
-    numbers = len(list(takewhile(NUMBER.fullmatch, reversed(fields[1:]))))
-    size = int(header[2]) if header else numbers
-    if not size:
-        raise ValueError(f"{path} is not a GloVe or word2vec file: it must start with a word and its numbers.")
-    if size > MAX_DIMENSIONS:
-        raise ValueError(f"{path} has vectors of {size:,} numbers, and the limit is {MAX_DIMENSIONS:,}.")
-    first_vector = head[top:].partition(b" ")[2][: 4 * size]
-    file.seek(top)
-    binary = numbers < size and re.search(rb"[^\t\n\r -~]", first_vector) is not None
-    return int(header[1]) if header else None, size, binary
+    body = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    header = re.match(rb"(\d+)[ \t]+(\d+)[ \t\r]*\n", body)
+    body = body[header.end() :] if header else body
+    file.seek(len(head) - len(body))
+    numbers = sum(bool(NUMBER.fullmatch(field)) for field in body.partition(b"\n")[0].split()[1:])
+    promised, size = map(int, header.groups()) if header else (0, numbers)
+    if not 0 < size <= MAX_DIMENSIONS:
+        raise ValueError(f"its first word has {size:,} numbers, and the limits are 1 and {MAX_DIMENSIONS:,}")
+    return promised, size, numbers < size and bool(re.search(rb"[^\t\n\r -~]", body.partition(b" ")[2][: 4 * size]))
 
 
-def _lines(file: io.BufferedIOBase, size: int, first: int, path: Path) -> Iterator[Entry]:
-    for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE), b""), first):
-        if len(raw) == MAX_LINE:
-            raise ValueError(f"{path}, line {number} is longer than the limit of {MAX_LINE:,} bytes.")
-        line = raw.rstrip()
-        word, _, numbers = line.partition(b" ")
-        if numbers.count(b" ") != size - 1 or b"  " in line or not numbers:  # rare, so most lines are never split
-            fields = line.split()
-            if not fields:
-                continue
-            # Some of GloVe's words hold spaces, such as ". . .".
+def _lines(file: io.BufferedIOBase, size: int, first: int) -> Entries:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), first):
+        word, _, numbers = line.rstrip().partition(b" ")
+        if numbers and numbers.count(b" ") == size - 1 and b"  " not in line:
+            yield word, numbers
+        elif fields := line.split():  # some of GloVe's words hold spaces, such as ". . ."
             if len(fields) <= size or (len(fields) > size + 1 and NUMBER.fullmatch(fields[-size - 1])):
-                raise ValueError(
-                    f"{path}, line {number} has {len(fields) - 1} numbers instead of {size}. "
-                    "The file is cut short or damaged."
-                )
-            word, numbers = b" ".join(fields[:-size]), b" ".join(fields[-size:])
-        yield f"line {number}", word, numbers
+                raise ValueError(f"line {number} has {len(fields) - 1} numbers instead of {size}")
+            yield b" ".join(fields[:-size]), b" ".join(fields[-size:])
 
 
-def _binary(file: io.BufferedIOBase, size: int, path: Path) -> Iterator[Entry]:
+def _binary(file: io.BufferedIOBase, size: int) -> Entries:
     """Each entry is a word, a space and `size` float32 numbers. Some writers end it with a line break."""
-    pattern = re.compile(rb"\n*+([^ ]*+) (.{%d})" % (4 * size), re.DOTALL)
-    rest, count = b"", 0
-    for chunk in iter(lambda: file.read(1 << 20), b""):
-        data, start = rest + chunk, 0
+    pattern, rest = re.compile(rb"\n*+([^ ]*+) (.{%d})" % (4 * size), re.DOTALL), b""
+    while len(rest) < MAX_LINE and (piece := file.read(2**20)):
+        data, start = rest + piece, 0
         while entry := pattern.match(data, start):
-            count += 1
-            yield f"word {count}", entry[1], entry[2]
+            yield entry[1], entry[2]
             start = entry.end()
         rest = data[start:]
-        if len(rest) > MAX_WORD + 4 * size:
-            break
-    if rest.strip():
-        raise ValueError(f"{path} is cut short or damaged after {count:,} words. Fetch it again.")
-
-
-def _vector(numbers: bytes, binary: bool, where: str) -> np.ndarray:
-    try:
-        vector = np.frombuffer(numbers, "<f4") if binary else np.array([float(n) for n in numbers.split(b" ")])
-    except ValueError:
-        raise ValueError(f"{where} has something other than numbers after its word.") from None
-    if not (np.abs(vector) <= np.finfo(np.float32).max).all():
-        raise ValueError(f"{where} holds NaN or infinite values.")
-    return vector

@@ -12,7 +12,7 @@ import torch
 from pydantic import ConfigDict, Field
 from torch import Tensor
 
-from xilkit._readers.submissions import BAD_ZIP
+from xilkit._readers.archives import BAD_ZIP
 from xilkit._util.checks import whole_number
 from xilkit._util.stored import Fields, StoredFile, Unreadable
 from xilkit.lab import labfile
