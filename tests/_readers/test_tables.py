@@ -174,12 +174,12 @@ def test_a_small_workbook_that_would_fill_the_memory_is_refused(rows, cause, tmp
         read_table(tmp_path / "t.xlsx", COLUMNS)
 
 
-def test_long_cells_keep_their_lines_and_the_limit_is_put_back(saved):
-    limit, review = csv.field_size_limit(), 'A "fine", long; film.\n' * 10_000 + "End"
+def test_long_cells_keep_their_lines(saved):
+    review = 'A "fine", long; film.\n' * 10_000 + "End"
     quoted = review.replace('"', '""')
     rows = read_table(saved(f'Title\nid,label\n1,"{quoted}"\n\n2\n'), COLUMNS)
     assert rows == [{"file": "1", "label": review}, {"file": "2", "label": ""}]
-    assert [row.line for row in rows] == [3, 10_005] and csv.field_size_limit() == limit
+    assert [row.line for row in rows] == [3, 10_005]
 
 
 @pytest.mark.parametrize(

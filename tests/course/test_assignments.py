@@ -14,7 +14,7 @@ import torch.nn.functional as F
 
 import xilkit as xk
 from xilkit import cli
-from xilkit._readers.gradebooks import Sheet
+from xilkit._readers.gradebooks import Gradebook
 from xilkit.course import assignments, grading, mysteries, rules
 from xilkit.course.rehearsal import careful
 from xilkit.datasets.shortcuts import KINDS
@@ -145,11 +145,13 @@ def test_version_1_keeps_its_rules_and_version_2_opens(in_this_process, monkeypa
     assert xk.course.grade("class").rows[0]["points"] == 2
 
     with pytest.raises(ValueError, match="version 1 has no assignments"):
-        grading.hand_ins.read((SAMPLES / "hand-in-v2.json").read_bytes().replace(b'"version": 2', b'"version": 1'))
-    work = grading.hand_ins.read((SAMPLES / "hand-in-v2.json").read_bytes())
+        grading.hand_ins.read(
+            written((SAMPLES / "hand-in-v2.json").read_text().replace('"version": 2', '"version": 1'))
+        )
+    work = grading.hand_ins.read(SAMPLES / "hand-in-v2.json")
     case = xk.course.mystery(work.student, work.course, assignment=SAMPLES / "assignment-v1.toml")
     assert (work.version, work.kind, work.images) == (2, case._kind, case.task.fingerprint)
-    assert work.corrections and all(c.wrong.equal(case._truth.train.shortcut[i]) for i, c in work.corrections.items())
+    assert work.corrections and all(c.wrong.equal(case._truth.train.shortcut[i]) for i, c in work.unpacked().items())
 
 
 def test_the_rules_are_the_assignments_and_a_trial_keeps_the_diagnosis_secret(monkeypatch):
@@ -175,8 +177,8 @@ def test_a_new_mystery_has_lesson_10s_rules_and_its_trial_takes_the_labs_run(mon
 
 
 def filled(text, points, column="mystery", encoding="utf-8", out_of=None, held=()):
-    sheet = Sheet(written(text, "sheet.csv", encoding), column, mysteries.plain_text, out_of)
-    said = sheet.fill(points, 5, Path("out.csv"), held)
+    content, said = Gradebook(written(text, "sheet.csv", encoding), column, out_of).fill(points, 5, held)
+    Path("out.csv").write_bytes(content)
     return Path("out.csv").read_bytes().decode(encoding), "\n".join(said)
 
 
@@ -184,7 +186,7 @@ def filled(text, points, column="mystery", encoding="utf-8", out_of=None, held=(
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_canvas_sheet_gets_its_column_and_keeps_all_else(encoding):
     text, said = filled(CANVAS, {"s1": 5, "s2": 2.5, "s9": 0}, encoding=encoding)
-    assert text == CANVAS.replace('"A",9.50,', "A,9.50,5").replace('A,"",1.00', "A,,2.5")
+    assert text == CANVAS.replace('"A"', "A").replace("9.50,", "9.50,5").replace('A,"",1.00', "A,,2.5")
     assert Path("out.csv").read_bytes()[:3] == Path("sheet.csv").read_bytes()[:3]
     for part in ("by 'SIS User ID'", "Not in the sheet, so not filled in: s9", "s2 had 1.00", "left as they were: 1"):
         assert part in said
@@ -217,14 +219,14 @@ def test_an_id_is_found_without_its_zeros_and_named_in_another_column():
 
 def test_a_workbook_is_filled_in_as_csv():
     pd.DataFrame({"Id": ["=a", "b"], "Mystery": None}).to_excel("sheet.xlsx", index=False)
-    Sheet("sheet.xlsx", "Mystery", mysteries.plain_text).fill({"b": 2}, 5, Path("out.csv"))
-    assert Path("out.csv").read_text(encoding="utf-8-sig").splitlines()[-1] == "b,2"
+    content, _ = Gradebook("sheet.xlsx", "Mystery").fill({"b": 2}, 5)
+    assert content.decode("utf-8-sig").splitlines()[-1] == "b,2"
 
 
 def test_a_moodle_sheet_has_translated_headings_and_an_id_that_stands_twice_is_left():
     moodle = "Vorname;ID-Nummer;Aufgabe: Mystery (Punkte);Zuletzt\nA;7;-;1\nB;8;-;1\nC;8;-;1"
     text, said = filled(moodle, {"7": 2, "8": 1}, out_of=5)
-    assert text == moodle.replace("7;-", "7;2") and "more than once, so not filled in: 8" in said
+    assert text == moodle.replace("7;-", "7;2") + "\n" and "more than once, so not filled in: 8" in said
 
 
 def test_a_sheet_keeps_its_decimal_commas_and_a_shifted_row_is_refused():

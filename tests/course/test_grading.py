@@ -95,10 +95,10 @@ def test_a_student_is_warned_of_the_slips_that_cost_a_point():
 
 
 def test_the_sample_of_version_1_still_opens_and_fits_its_mystery():
-    work = hand_ins.read(SAMPLE.read_bytes())
+    work = hand_ins.read(SAMPLE)
     case = xk.course.mystery(work.student, work.course, assignment=None)
     assert (work.kind, work.exercises, work.images) == (case._kind, {"01.1": "passed"}, case.task.fingerprint)
-    assert all(c.wrong.equal(case._truth.train.shortcut[index]) for index, c in work.corrections.items())
+    assert all(c.wrong.equal(case._truth.train.shortcut[index]) for index, c in work.unpacked().items())
     assert len(work.corrections) == 10
 
 
@@ -125,7 +125,8 @@ ONE = {"index": 0, "label": None, "certainty": 1, "simulated": False, "wrong": N
 def test_a_damaged_hand_in_is_named_with_the_cause_and_stops_no_other(changes, cause):
     edited("good.json", notes="half a character: \ud83d")
     edited("odd.json", student="odd", **changes)
-    (good,), (problem,) = grading._collect(Path("class"), "")
+    found, (problem,) = grading._collect(Path("class"), "")
+    ((good,),) = found.values()
     assert good.work.notes == "half a character: ?" and "odd.json: it is damaged" in problem and cause in problem
 
 
@@ -180,7 +181,7 @@ def test_the_results_are_kept_when_a_file_is_open_elsewhere(few_steps, monkeypat
 def test_a_folder_that_cannot_be_written_is_refused_before_any_replay(monkeypatch):
     monkeypatch.delattr(grading, "processes")
     edited("work.json")
-    with pytest.raises(OSError, match=r"Cannot write to .*--output"):
+    with pytest.raises(OSError, match="grades"):
         xk.course.grade("class", output="class/work.json/grades")
 
 
@@ -188,8 +189,8 @@ def test_the_students_run_and_the_replay_use_the_cpu_whatever_the_machine_says(f
     edited("work.json")
     (on_cpu,) = xk.course.grade("class").rows
     monkeypatch.setenv("XILKIT_DEVICE", "absent")  # so that anything which asks for the default device fails
-    case = xk.course.mystery(on_cpu["student"], hand_ins.read(SAMPLE.read_bytes()).course, assignment=None)
-    feedback = xk.Feedback(case.task).update(hand_ins.read(SAMPLE.read_bytes()).corrections)
+    case = xk.course.mystery(on_cpu["student"], hand_ins.read(SAMPLE).course, assignment=None)
+    feedback = xk.Feedback(case.task).update(hand_ins.read(SAMPLE).unpacked())
     assert round(case.accuracy(case.repair(feedback)), 1) == on_cpu["accuracy_after"]
     assert xk.course.grade("class").rows == [on_cpu]
 
@@ -223,8 +224,8 @@ def test_a_class_is_graded_and_each_bad_file_is_named(in_this_process, capsys, m
         archive.write(
             tinted.hand_in(xk.Feedback(tinted.task), "tint", strategy="Invariance (colour)"), "someone/work.json"
         )
-    work = hand_ins.read(greedy.hand_in(careful(greedy), "texture").read_bytes())
-    work.corrections.update(careful(greedy, 13))
+    work = hand_ins.read(greedy.hand_in(careful(greedy), "texture"))
+    work.corrections = hand_ins.packed(dict(careful(greedy, 13)))
     hand_ins.write(work, "class")
     other = xk.course.mystery("forgetful", "last year")
     for case in (other, xk.course.mystery(good.student, "last year")):  # the second is later, but must not count

@@ -47,6 +47,11 @@ def names(folder):
     return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+def exported(folder="xilkit-course", **options):
+    export(folder, **options)
+    return Path(folder).resolve()
+
+
 def touch(*paths):
     for path in map(Path, paths):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -77,7 +82,7 @@ def test_lab_copies_what_is_missing_and_never_overwrites(capsys, jupyter):
     assert main(["lab", "--no-open"]) == 0
     assert deleted.exists() and all(path.read_bytes() == content for path, content in kept.items())
     said = capsys.readouterr().out
-    assert f"differs: {edited.name}, {broken.name}\n" in said and "rename yours" in said
+    assert "Copied 1 of" in said and "rename yours" in said
 
 
 @pytest.mark.parametrize(
@@ -122,7 +127,7 @@ def test_students_get_no_solutions_and_nothing_of_a_learners(monkeypatch):
     launch.copy_lessons("mine")
     assert names("mine") == {FIRST, "docs/lab.md", "docs/instructors.md"}
     assert "is not in this copy" in Path("mine/docs/instructors.md").read_text()
-    assert names(export(repo=REPO).folder) == names("mine") | {"README.md", ".exported.json"}
+    assert names(exported(repo=REPO)) == names("mine") | {"README.md", ".exported.json"}
 
 
 def test_every_exported_notebook_is_valid_and_has_the_cell_and_its_own_badge(capsys):
@@ -143,7 +148,7 @@ def test_every_exported_notebook_is_valid_and_has_the_cell_and_its_own_badge(cap
 
 def test_links_lead_somewhere_in_a_learners_copy_and_in_an_exported_course():
     launch.copy_lessons("mine")
-    for folder in (Path("mine"), export().folder):
+    for folder in (Path("mine"), exported()):
         texts = {path: path.read_text(encoding="utf-8") for path in [*folder.glob("*.ipynb"), *folder.rglob("*.md")]}
         link = re.compile(r"\]\((?![a-z]+:)([\w./-]+\.(?:md|ipynb|png))")
         targets = {path.parent / target for path, text in texts.items() for target in link.findall(text)}
@@ -161,15 +166,14 @@ def test_links_lead_somewhere_in_a_learners_copy_and_in_an_exported_course():
 )
 def test_the_badge_points_to_where_the_folder_will_lie(folder, ref, link):
     touch("clone/.git")
-    notebook = (export(folder, repo=REPO, ref=ref).folder / FIRST).read_text(encoding="utf-8")
+    notebook = (exported(folder, repo=REPO, ref=ref) / FIRST).read_text(encoding="utf-8")
     assert f"({COLAB}/{link}/{FIRST})" in notebook and f"git+{REPO}@{ref}" in notebook
 
 
 @pytest.mark.parametrize("repo", [None, "https://gitlab.com/ada/xil", "https://github.com.example.org/ada/xil"])
 def test_only_github_gets_badges(repo):
-    handout = export(repo=repo)
-    assert "no Colab badges" in str(handout)
-    assert not any(b"colab-badge" in (handout.folder / name).read_bytes() for name in (FIRST, "README.md"))
+    assert "no Colab badges" in export(repo=repo)
+    assert not any(b"colab-badge" in Path("xilkit-course", name).read_bytes() for name in (FIRST, "README.md"))
 
 
 @pytest.mark.parametrize(
@@ -213,7 +217,7 @@ def test_a_bad_export_is_refused_and_writes_nothing(options, message, capsys):
 
 
 def test_exporting_again_updates_the_folder_unless_it_was_edited():
-    folder = export().folder
+    folder = exported()
     (folder / FIRST).write_bytes((folder / FIRST).read_bytes().replace(b"\n", b"\r\n"))
     export(repo=REPO)
     (folder / "README.md").write_text("Due on Friday")
@@ -254,17 +258,17 @@ def test_the_first_cell_says_what_went_wrong():
 
 def test_without_a_repository_the_first_cell_takes_a_wheel_or_asks_for_one(monkeypatch):
     zipfile.ZipFile(WHEEL, "w").close()
-    monkeypatch.chdir(export("bare").folder)
+    monkeypatch.chdir(exported("bare"))
     next(Path().glob("xilkit-*.whl")).unlink()  # as on Colab, where a notebook comes without its folder
     said = run_cell(None)
     assert "into XILKIT_ADDRESS" in said and "upload it" in said and "pip got" not in said
-    monkeypatch.chdir(export("../full", wheel=f"../{WHEEL}").folder)
+    monkeypatch.chdir(exported("../full", wheel=f"../{WHEEL}"))
     said = run_cell(None)
     assert f"{WHEEL}'] True" in said and "imported site/" in said
 
 
 def test_a_plain_export_holds_a_wheel_that_pip_installs_and_that_has_the_lessons():
-    (wheel,) = export().folder.glob("xilkit-*.whl")
+    (wheel,) = exported().glob("xilkit-*.whl")
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", "site", wheel], check=True)
     code = "import xilkit.cli as c; print(c.__file__); c.main(['course', 'export', 'again'])"
     said = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": "site"}, text=True)
@@ -280,7 +284,7 @@ def test_nothing_installs_xilkit_by_its_bare_name():
     folders = [
         ROOT / name for name in ("xilkit", "docs", "notebooks", "lessons", "tests", "benchmarks", ".ci", ".github")
     ]
-    paths = [*ROOT.glob("*"), *(path for folder in [*folders, export().folder] for path in folder.rglob("*"))]
+    paths = [*ROOT.glob("*"), *(path for folder in [*folders, exported()] for path in folder.rglob("*"))]
     texts = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
     assert not [path for path in texts if bare.search(path.read_text(encoding="utf-8", errors="replace"))]
 

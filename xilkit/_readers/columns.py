@@ -4,16 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xilkit._readers.labels import MISSING, missing_among
-from xilkit._readers.tables import Line, any_of, heading_key, is_frame, open_table
-from xilkit._readers.text_files import existing_file
-from xilkit._readers.workbooks import is_workbook
+from xilkit._readers.tables import Line, any_of, heading_key, is_frame, scan_table
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_000_000, 1_000, 50_000_000
 NO_NUMBER = re.compile(rf"^(?:{MISSING.pattern}|[?.]|none)$", re.IGNORECASE | re.MULTILINE)
@@ -148,15 +146,9 @@ def read_sheet(source: Any, known: Sequence[str], encoding: str | None = None) -
         headings, columns = list(map(str, frame.columns)), [frame.iloc[:, place] for place in range(frame.shape[1])]
         sheet = Sheet("The DataFrame", range(len(frame)), {})
     else:
-        path = existing_file(source)
-        with open(path, "rb") as file:
-            count = (
-                0 if is_workbook(path) else sum(piece.count(b"\n") for piece in iter(partial(file.read, 2**20), b""))
-            )
-        _check_size(str(path), count - 1, 1)
-        table = open_table(path, any_of({"": known}), encoding, keep=partial(_packed, str(path), count - 1))
-        headings, columns = table.headings, _columns_of(table.lines)
-        sheet = Sheet(table.name, [line for line, _ in table.lines], {}, table.delimiter)
+        table, lines = scan_table(source, any_of({"": known}), encoding)
+        headings, (numbers, columns) = table.headings, _columns_of(table.name, lines)
+        sheet = Sheet(table.name, numbers, {}, table.delimiter)
     if not len(sheet.lines):
         raise ValueError(f"{sheet.name} has no rows under its headings.")
     for place, (heading, column) in enumerate(zip(headings, columns, strict=True)):
@@ -176,19 +168,13 @@ def _check_size(name: str, rows: int, columns: int) -> None:
         )
 
 
-def _packed(name: str, count: int, lines: Iterator[Line]) -> list[Line]:
-    """Each row as one string. `count` is the number of lines in the file, if that is known beforehand."""
-    rows: list[Line] = []
-    for line, cells in lines:
-        _check_size(name, max(count, len(rows) + 1), len(cells))
-        rows.append((line, ["\0".join(cells).replace("\n", " ")]))
-    return rows
-
-
-def _columns_of(rows: list[Line]) -> list[Any]:
-    """Each column as one string, with a line for each cell."""
+def _columns_of(name: str, lines: Iterator[Line]) -> tuple[list[int], list[Any]]:
+    """The line of each row; and each column as one string, with a line for each cell."""
+    numbers: list[int] = []
     pieces = []
-    for start in range(0, len(rows), 1000):
-        some = (cells.pop().split("\0") for _, cells in rows[start : start + 1000])
-        pieces.append(["\n".join(column) for column in zip(*some, strict=True)])
-    return ["\n".join(column) for column in zip(*pieces, strict=True)]
+    while some := list(islice(lines, 1000)):
+        numbers += [line for line, _ in some]
+        columns = zip(*(cells for _, cells in some), strict=True)
+        pieces.append(["\n".join([cell.replace("\n", " ") for cell in column]) for column in columns])
+        _check_size(name, len(numbers), len(pieces[-1]))
+    return numbers, ["\n".join(column) for column in zip(*pieces, strict=True)]

@@ -4,13 +4,13 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
 
-from xilkit._readers.tables import open_table, write_rows
+from xilkit._readers.tables import as_csv, open_table
 from xilkit._readers.text_files import decoded, existing_file
 from xilkit._util.checks import number
-from xilkit._util.files import PathLike, replacing
+from xilkit._util.files import PathLike
+from xilkit._util.words import folded
 
 MAX_BYTES = 20_000_000
 POINTS_POSSIBLE = "points possible"  # Canvas has such a row below its headings
@@ -19,17 +19,22 @@ TOTALS = re.compile(r"(current|final) (score|points|grade)$|\btotal( \(\w+\))?$|
 MOODLE = re.compile(r"[\w ]+: .+ \(\D+\)")  # such as "Assignment: Mystery (Real)"
 
 
-class Sheet:
-    def __init__(self, path: PathLike, column: str, plain: Callable[[str], str], out_of: float | None = None) -> None:
-        """`plain` gives one spelling to all ways of typing an id or a heading. `out_of` is the column's maximum."""
-        self.path, self.plain = existing_file(path, MAX_BYTES), plain
+def plain(text: str) -> str:
+    """One spelling for all ways of typing an id or a heading."""
+    return folded(" ".join(text.split()))
+
+
+class Gradebook:
+    """`out_of` is the column's maximum. `written` has each row's cells, and `rows` the students' in plain spelling."""
+
+    def __init__(self, path: PathLike, column: str, out_of: float | None = None) -> None:
+        self.path = existing_file(path, MAX_BYTES)
         self.table = open_table(self.path, lambda cell: plain(column) in plain(cell))
         if self.table.delimiter:
             text, self.encoding = decoded(self.path.read_bytes(), self.path)
-            self.lines = list(io.StringIO(text, newline=""))
-            for line, _ in self.table.lines:  # a stray comma would put the mark into another column
-                if len(self._as_written(line)[0]) > len(self._as_written(self.table.top)[0]):
-                    raise ValueError(f"{self.path}, line {line} has more cells than headings. Export it again.")
+            self.written, self.line_end = self._untrimmed(text), "\r\n" if "\r\n" in text else "\n"
+        else:  # a workbook
+            self.written = {self.table.top: self.table.headings} | dict(self.table.lines)
         self.rows = [(line, list(map(plain, cells))) for line, cells in self.table.lines]
         possible = next((cells for _, cells in self.rows if cells[0] == POINTS_POSSIBLE), None)
         self.rows = [(line, cells) for line, cells in self.rows if cells is not possible]
@@ -42,9 +47,20 @@ class Sheet:
                 "which in Moodle is 100 unless you have changed it."
             )
 
+    def _untrimmed(self, text: str) -> dict[int, list[str]]:
+        """By its first line, each row of a CSV file, with its spaces and empty cells."""
+        reader, rows, line = csv.reader(io.StringIO(text, newline=""), delimiter=self.table.delimiter), {}, 1
+        for cells in reader:
+            rows[line], line = cells, reader.line_num + 1
+        headings = rows[max(line for line in rows if line <= self.table.top)]
+        for line, _ in self.table.lines:  # a stray comma or quote would put the mark into another cell
+            if line not in rows or len(rows[line]) > len(headings):
+                raise ValueError(f"{self.path}, line {line} has more cells than headings. Export it again.")
+        return rows
+
     def _column(self, name: str, possible: list[str] | None) -> int:
         """Canvas and Moodle add words and numbers of their own to an assignment's name, so a part will do."""
-        headings, wanted = dict(enumerate(map(self.plain, self.table.headings))), self.plain(name)
+        headings, wanted = dict(enumerate(map(plain, self.table.headings))), plain(name)
         for place, heading in list(headings.items()):
             if TOTALS.search(heading) or (possible and possible[place] == "(read only)"):
                 del headings[place]
@@ -76,8 +92,8 @@ class Sheet:
             raise ValueError(f"No column of {self.path} has any of the students' ids, such as {min(students)!r}.")
         return max(counts, key=counts.__getitem__)
 
-    def fill(self, points: Mapping[str, float], most: float, target: Path, held: Collection[str] = ()) -> list[str]:
-        """Write a filled copy, and return what the instructor should know. The `held` students get no mark."""
+    def fill(self, points: Mapping[str, float], most: float, held: Collection[str] = ()) -> tuple[bytes, list[str]]:
+        """A filled copy, and what the instructor should know. The `held` students get no mark."""
         by, scale = self.id_column(points), self.out_of / most if self.out_of and most else 1
         rows_of, marks, lists = self._rows_of(points, by), {}, defaultdict(list)
         point = "," if any(re.fullmatch(r"\d+,\d\d?", cell) for _, cells in self.rows for cell in cells) else "."
@@ -96,13 +112,14 @@ class Sheet:
                 marks[line] = f"{mark:g}".replace(".", point)
                 if old and _number(old) != mark:
                     lists["Marks that were replaced"].append(f"{student} had {old}")
-        self._write(marks, target)
-        said = [f"Filled {len(marks)} of {self.heading!r}, by {self.table.headings[by]!r}, in {target}."]
+        said = [f"Filled {len(marks)} of {self.heading!r}, by {self.table.headings[by]!r}."]
         if scale != 1:
             said.append(f"The assignment's {most:g} points were scaled to the column's {self.out_of:g}.")
         said += [f"{what}: {', '.join(students)}." for what, students in lists.items()]
         without = sum(bool(cells[by]) for _, cells in self.rows) - sum(map(len, rows_of.values()))
-        return said + ([f"Rows with no hand-in, left as they were: {without}."] if without else [])
+        if without:
+            said.append(f"Rows with no hand-in, left as they were: {without}.")
+        return self._with_marks(marks), said
 
     def _with_near_match(self, student: str, by: int) -> str:
         """It is only named, since an id such as 7 could equal a mark by chance."""
@@ -112,27 +129,17 @@ class Sheet:
                     return f"{student} (but line {line}, of {cells[by] or 'no id'}, has {cell} under {heading!r})"
         return student
 
-    def _as_written(self, line: int) -> tuple[list[str], int]:
-        """The cells of the row that starts on this line, with their spaces and empty ones; and its last line."""
-        rest = (self.lines[place] for place in range(line - 1, len(self.lines)))
-        reader = csv.reader(rest, delimiter=self.table.delimiter)
-        return next(reader), line - 1 + reader.line_num
-
-    def _write(self, marks: Mapping[int, str], target: Path) -> None:
-        """`marks` go by their rows' lines. A CSV file keeps its encoding, its line ends and its other lines."""
-        table, column = self.table, self.column
-        if not table.delimiter:  # a workbook
-            rows = ([*row[:column], marks.get(line, row[column]), *row[column + 1 :]] for line, row in table.lines)
-            return write_rows(target, [table.headings, *rows])
-        lines = list(self.lines)
-        for line in sorted(marks, reverse=True):
-            (cells, end), row = self._as_written(line), io.StringIO()
-            cells += [""] * (column + 1 - len(cells))
-            csv.writer(row, delimiter=table.delimiter).writerow([*cells[:column], marks[line], *cells[column + 1 :]])
-            line_end = lines[end - 1][len(lines[end - 1].rstrip("\r\n")) :]
-            lines[line - 1 : end] = [row.getvalue().removesuffix("\r\n") + line_end]
-        with replacing(target) as file:
-            file.write("".join(lines).encode(self.encoding))
+    def _with_marks(self, marks: Mapping[int, str]) -> bytes:
+        """`marks` go by their rows' lines."""
+        rows = {line: list(cells) for line, cells in self.written.items()}
+        for line, mark in marks.items():
+            rows[line] += [""] * (self.column + 1 - len(rows[line]))
+            rows[line][self.column] = mark
+        if not self.table.delimiter:  # a workbook
+            return as_csv(rows.values())
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.table.delimiter, lineterminator=self.line_end).writerows(rows.values())
+        return text.getvalue().encode(self.encoding)
 
 
 def _without_zeros(id: str) -> str:

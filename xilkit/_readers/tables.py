@@ -8,7 +8,6 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Number
@@ -27,7 +26,6 @@ QUOTED = re.compile(r'\A"((?:[^"]|"")*+)"\Z')
 Columns = Mapping[str, Sequence[str]]  # our name for a column -> the headings that it may have, best first
 Wanted = Callable[[str], bool]  # whether a heading is one of those that are looked for
 Line = tuple[int, list[str]]  # its number, and its cells
-Keep = Callable[[Iterator[Line]], list[Line]]  # it may store them in less room, as they are read
 
 
 class Row(dict[str, str]):
@@ -70,41 +68,38 @@ def is_frame(source: Any) -> bool:
     return hasattr(source, "itertuples")  # so that pandas need not be imported
 
 
-def open_table(source: Any, wanted: Wanted, encoding: str | None = None, keep: Keep = list) -> Table:
+def open_table(source: Any, wanted: Wanted, encoding: str | None = None) -> Table:
     """Its headings are the first row that has the most of the `wanted` ones, so titles may stand above them."""
+    table, lines = scan_table(source, wanted, encoding)
+    table.lines += lines
+    return table
+
+
+def scan_table(source: Any, wanted: Wanted, encoding: str | None = None) -> tuple[Table, Iterator[Line]]:
+    """As `open_table`, but the lines come one by one, beside a table that has only its headings."""
+    name, delimiter = "The DataFrame" if is_frame(source) else str(source), ""
+    lines: Iterable[Line]
     if is_frame(source):
         frame = source.reset_index() if any(source.index.names) else source
         values = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
-        rows = (_trimmed(str(cell.tolist() if hasattr(cell, "tolist") else cell) for cell in row) for row in values)
-        return _table("The DataFrame", 1, list(map(str, frame.columns)), enumerate(rows, 2))
-    if not is_workbook(existing_file(source)):
-        return csv_table(read_text(source, encoding=encoding), str(source), wanted, keep)
-    sheets = read_sheets(existing_file(source))
-    sheet, top, headings = _find_headings(sheets, wanted)
-    if sum(map(bool, sheets.values())) > 1:
-        warnings.warn(f"{source} has several sheets, and only {sheet!r} was read.", stacklevel=3)
-    below = ((line, _trimmed(cells)) for line, cells in sheets.get(sheet, []) if line > top)
-    return _table(str(source), top, headings, below, keep=keep)
-
-
-def csv_table(text: str, name: str, wanted: Wanted, keep: Keep = list) -> Table:
-    """Its delimiter is the one under which the headings are found."""
-    text = re.sub(r"\n```\s*\Z", "", text)  # the end of a code fence that was copied too; its start counts as a title
-    declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
-    text, delimiters = (text[declared.end() :], declared[1]) if declared else (text, ",;\t")
-    with _long_cells():
+        rows = ([str(cell.tolist() if hasattr(cell, "tolist") else cell) for cell in row] for row in values)
+        top, headings, lines = 1, list(map(str, frame.columns)), enumerate(rows, 2)
+    elif is_workbook(existing_file(source)):
+        sheets = read_sheets(existing_file(source))
+        sheet, top, headings = _find_headings(sheets, wanted)
+        if sum(map(bool, sheets.values())) > 1:
+            warnings.warn(f"{source} has several sheets, and only {sheet!r} was read.", stacklevel=4)
+        lines = ((line, cells) for line, cells in sheets.get(sheet, []) if line > top)
+    else:
+        text = read_text(source, encoding=encoding)
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a whole document may stand in one cell
+        declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
+        text, delimiters = (text[declared.end() :], declared[1]) if declared else (text, ",;\t")
         delimiter, top, headings = _find_headings({each: _first_lines(text, each) for each in delimiters}, wanted)
-        return _table(name, top, headings, _csv_lines(text, delimiter, top, name), delimiter, keep)
-
-
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """The csv module has one limit on a cell's length for the whole process, so it has to be borrowed."""
-    limit = csv.field_size_limit(MAX_BYTES)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(limit)
+        lines = _csv_lines(text, delimiter, top, name)
+    if not headings:
+        raise ValueError(f"{name} has no headings, as the file is empty.")
+    return Table(name, top, headings, [], delimiter), _examples(name, headings, lines)
 
 
 def _first_lines(text: str, delimiter: str) -> Iterator[Line]:
@@ -123,14 +118,14 @@ def _csv_lines(text: str, delimiter: str, top: int, name: str) -> Iterator[Line]
     if delimiter == "\t" and len({line.count("\t") for line in lines(top - 1) if line.strip()}) == 1:
         for number, line in enumerate(lines(top), top + 1):
             cells = line.rstrip("\n").split("\t")
-            yield number, _trimmed(QUOTED.sub(lambda cell: cell[1].replace('""', '"'), each) for each in cells)
+            yield number, [QUOTED.sub(lambda cell: cell[1].replace('""', '"'), each) for each in cells]
         return
     reader, number = csv.reader(lines(top), delimiter=delimiter, skipinitialspace=True, strict=True), top + 1
     try:
         for cells in reader:
             if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
                 warnings.warn(f"{name}, line {number} opens a quote that joins lines. Are they several?", stacklevel=2)
-            yield number, _trimmed(cells)
+            yield number, cells
             number = top + reader.line_num + 1
     except csv.Error:
         raise ValueError(
@@ -146,18 +141,11 @@ def _trimmed(cells: Iterable[str]) -> list[str]:
     return trimmed
 
 
-def _table(
-    name: str, top: int, headings: list[str], lines: Iterable[Line], delimiter: str = "", keep: Keep = list
-) -> Table:
-    if not headings:
-        raise ValueError(f"{name} has no headings, as the file is empty.")
-    return Table(name, top, headings, keep(_examples(name, headings, lines)), delimiter)
-
-
 def _examples(name: str, headings: list[str], lines: Iterable[Line]) -> Iterator[Line]:
     """Without empty lines, repeated headings, and totals at the end."""
     waiting = []
-    for line, cells in lines:
+    for line, written in lines:
+        cells = _trimmed(written)
         if len(cells) > len(headings):
             raise ValueError(
                 f"{name}, line {line} has {len(cells)} cells under {len(headings)} headings. "
@@ -215,16 +203,17 @@ def find_columns(where: str, headings: list[str], required: Columns, optional: C
 
 
 def write_table(path: PathLike, rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> None:
-    """Save a CSV file that spreadsheets open correctly. The columns are by default all that the rows have."""
+    """The columns are by default all that the rows have."""
     columns = list(dict.fromkeys(name for row in rows for name in row) if columns is None else columns)
-    write_rows(path, [columns, *([row.get(name) for name in columns] for row in rows)])
+    with replacing(path) as file:
+        file.write(as_csv([columns, *(map(row.get, columns) for row in rows)]))
 
 
-def write_rows(path: PathLike, rows: Iterable[Iterable[object]]) -> None:
+def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
+    """A file that spreadsheets open correctly."""
     text = io.StringIO()
     csv.writer(text).writerows(map(_inert, row) for row in rows)
-    with replacing(path) as file:
-        file.write(text.getvalue().encode("utf-8-sig", errors="backslashreplace"))
+    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
 
 
 def _inert(value: object) -> str:

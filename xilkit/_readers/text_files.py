@@ -1,5 +1,6 @@
 """Where a user's file enters: its size is checked, and its bytes become text."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -28,7 +29,10 @@ def existing_file(path: PathLike, limit: float = MAX_BYTES) -> Path:
 def read_text(path: PathLike, limit: int = MAX_BYTES, *, encoding: str | None = None) -> str:
     """The text of a file, with \\n between its lines. Its encoding is guessed, unless it is given."""
     text, _ = decoded(existing_file(path, limit).read_bytes(), path, encoding)
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if "```" in text:  # it may have been copied from a page, with its code fence
+        text = re.sub(r"\A```\w*(?=\n)|\n```\s*\Z", "", text)
+    return text
 
 
 def decoded(data: bytes, name: PathLike, encoding: str | None = None) -> tuple[str, str]:

@@ -7,25 +7,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from xilkit._readers.labels import check_ends, missing_among
 from xilkit._readers.sentences import Span, Text, split_marked, without_breaks, without_tags
 from xilkit._readers.splits import GROUP, groups_in, part_in
-from xilkit._readers.tables import (
-    Columns,
-    Row,
-    Table,
-    any_of,
-    csv_table,
-    find_columns,
-    heading_key,
-    is_frame,
-    open_table,
-)
+from xilkit._readers.tables import Columns, Row, Table, any_of, find_columns, heading_key, is_frame, open_table
 from xilkit._readers.text_files import existing_file, read_text
-from xilkit._readers.workbooks import is_workbook
 from xilkit._util.files import PathLike
 
 REQUIRED = {
@@ -37,7 +25,7 @@ OPTIONAL = {
     "split": ["split", "part", "partition", "subset", "set"],
     "id": ["id", "text_id", "review_id", "doc_id", "document_id", "annotation_id"],
 }
-NUMBERS = {str(number) for number in range(100)}  # those that are likelier a sentence's than a passage
+JSON_START = re.compile(rb'[^!-~]*(```\w*\s*)?(\[\s*)?{\s*"')  # perhaps copied from a page, with its code fence
 RECORD_START = re.compile(r"[^\s,\ufeff]")
 STRAIGHT = str.maketrans("‘’ʼ“”„", "'''\"\"\"")
 Record = dict[str, Any]
@@ -58,10 +46,13 @@ def read(
         required = {name: [heading] for name, heading in zip(("text", "label", "rationales"), columns, strict=False)}
     optional = {name: headings for name, headings in OPTIONAL.items() if name not in required}
 
-    table = _table(source, required, optional, groups, encoding)
-    rows = table.rows(required, optional)
-    if not rows:
+    if is_frame(source) or not _is_json(source):
+        table = open_table(source, any_of({**required, **optional}), encoding)
+    else:
+        table = _json_table(source, required, optional, groups, encoding)
+    if not table.lines:
         raise ValueError(f"{table.name} has no texts.")
+    rows = table.rows(required, optional)
     labels = [row["label"] for row in rows]
     texts, lines, missing = [], dict[str, int](), missing_among(labels)
     for number, row in enumerate(rows):
@@ -95,24 +86,19 @@ def json_records(content: str, file: PathLike) -> Iterator[tuple[int, Record]]:
         yield line, record
 
 
-def _table(source: Any, required: Columns, optional: Columns, groups: Any, encoding: str | None) -> Table:
-    wanted = any_of({**required, **optional})
-    if is_frame(source) or is_workbook(existing_file(source)):
-        return open_table(source, wanted)
-    content = read_text(source, encoding=encoding)
-    fenced = re.fullmatch(r"```\w*(\n.*)\n```\s*", content, re.DOTALL)  # copied from a page, with its code fence
-    content = fenced[1] if fenced else content
-    is_json = Path(source).suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\[\s*)?{\s*"', content)
-    if not is_json:
-        return csv_table(content, str(source), wanted)
+def _is_json(path: PathLike) -> bool:
+    with open(existing_file(path), "rb") as file:
+        start = file.read(1000).replace(b"\0", b"")  # UTF-16 has a zero beside each letter
+    return str(path).lower().endswith((".json", ".jsonl", ".ndjson")) or bool(JSON_START.match(start))
 
-    # Each object is a row. One that was not annotated may lack the key of the rationales, even if `columns` names it.
-    known, rows = dict[tuple[str, ...], dict[str, str]](), []
-    for line, record in json_records(content, source):
-        where, keys = f"{source}, line {line}", tuple(record)
+
+def _json_table(path: PathLike, required: Columns, optional: Columns, groups: Any, encoding: str | None) -> Table:
+    """Each object is a row. One that was not annotated may lack the key of the rationales, even if that is required."""
+    columns, known, rows = {**required, **optional}, dict[tuple[str, ...], dict[str, str]](), []
+    for line, record in json_records(read_text(path, encoding=encoding), path):
+        where, keys = f"{path}, line {line}", tuple(record)
         if keys not in known:
             unique = list({heading_key(key): key for key in keys}.values())  # exports often have both _id and id
-            columns = {**required, **optional}
             places = find_columns(where, unique, {name: required[name] for name in REQUIRED}, columns)
             known[keys] = {key: key for key in unique if key == groups or GROUP.fullmatch(heading_key(key))}
             known[keys] |= {columns[name][0]: unique[place] for name, place in places.items()}
@@ -120,10 +106,8 @@ def _table(source: Any, required: Columns, optional: Columns, groups: Any, encod
         if any(isinstance(values[required[name][0]], list | dict) for name in REQUIRED):
             raise ValueError(f"{where} must have one text and one label, not a list or an object.")
         rows.append((line, values))
-    if not rows:
-        raise ValueError(f"{source} has no texts.")
     headings = list(dict.fromkeys(heading for each in known.values() for heading in each))
-    return Table(str(source), 1, headings, [(line, [json_cell(row.get(h)) for h in headings]) for line, row in rows])
+    return Table(str(path), 1, headings, [(line, [json_cell(row.get(h)) for h in headings]) for line, row in rows])
 
 
 def json_cell(value: Any) -> str:
@@ -136,16 +120,10 @@ def json_cell(value: Any) -> str:
 def _text(record: Row, name: str, where: str) -> Text:
     label, given = record["label"], _rationales(record.get("rationales", ""), where)
     plain, tagged = without_tags(_cell(record["text"]), where)
-    if given and all(str(item) in NUMBERS for item in given) and any(isinstance(item, str) for item in given):
-        raise ValueError(
-            f"{where} has the rationales {given!s:.60}, which could be passages or sentence numbers. "
-            "Write numbers without quotes, or quote more of the passage."
-        )
     quoted = _find([item for item in given or [] if isinstance(item, str)], plain, where)
     sentences, rationales = split_marked(plain, tagged + quoted)
-    numbers = {item for item in given or [] if isinstance(item, int)}
-    outside = numbers - set(range(len(sentences)))
-    if outside:
+    numbers = {item for item in given or [] if not isinstance(item, str)}
+    if outside := numbers - set(range(len(sentences))):
         raise ValueError(f"{where} names sentence {min(outside)}, but its {len(sentences)} sentences count from 0.")
     annotated = bool(tagged) or given is not None
     part = part_in(record.get("split", ""), where)
@@ -157,18 +135,20 @@ def _cell(text: str) -> str:
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).replace("\0", "").strip()
 
 
-def _rationales(cell: str, where: str) -> list[str | int] | None:
+def _rationales(cell: str, where: str) -> list[Any] | None:
     """Passages and sentence numbers, or None if the text was not annotated."""
     if not cell:
         return None
-    if re.fullmatch(r"[\d\s,;|.]+", cell):
-        raise ValueError(f"{where} has the rationales {cell[:60]!r}. Write sentence numbers from 0, as in [0, 2].")
     value = _as_list(cell)
-    if isinstance(value, list):  # pandas may write 2 as 2.0
-        value = [int(item) if isinstance(item, float) and item.is_integer() else item for item in value]
-    if not isinstance(value, list) or any(type(item) not in (str, int) for item in value):
+    if not isinstance(value, list) or any(type(item) not in (str, int, float) for item in value):
         raise ValueError(f"{where} must list passages or sentence numbers as its rationales, not {str(value)[:60]}.")
-    return value
+    is_quoted = any(isinstance(item, str) for item in value) and all(re.fullmatch(r"\d\d?", str(n)) for n in value)
+    if is_quoted or re.fullmatch(r"[\d\s,;|.]+", cell):
+        raise ValueError(
+            f"{where} has the rationales {cell[:60]!r}, which could be passages or sentence numbers. "
+            "Write sentence numbers from 0, as in [0, 2], or quote more of the passage."
+        )
+    return [int(item) if isinstance(item, float) and item % 1 == 0 else item for item in value]  # pandas writes 2.0
 
 
 def _as_list(cell: str) -> Any:

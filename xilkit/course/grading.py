@@ -1,24 +1,24 @@
 """Grade a folder of hand-ins, by replaying each repair from its masks. Nothing that a student wrote is run."""
 
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
-from functools import partial
+import tempfile
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from xilkit._readers.gradebooks import Sheet
+from xilkit._readers.gradebooks import Gradebook
 from xilkit._readers.submissions import Submissions
-from xilkit._readers.tables import write_table
+from xilkit._readers.tables import as_csv
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike, replacing
 from xilkit._util.processes import processes, usable_cores
 from xilkit.course import assignments, hand_ins, progress, summary
 from xilkit.course.assignments import LESSON, Assignment
-from xilkit.course.hand_ins import HandIn, HandInFile
-from xilkit.course.mysteries import mystery_of, plain_id, plain_text
+from xilkit.course.hand_ins import HandIn
+from xilkit.course.mysteries import mystery_of, plain_id
 from xilkit.obtain.feedback import Feedback
 
 GRADEBOOK, SUMMARY, PROBLEMS = "gradebook.csv", "summary.html", "problems.txt"
@@ -30,36 +30,27 @@ COLUMNS = (
 )
 
 
-@dataclass
-class Entry:
-    """A hand-in, the name of its file, and what the instructor should know about the choice of it."""
-
+class Entry(NamedTuple):
     work: HandIn
     file: str
-    remark: str = ""
 
 
 @dataclass(repr=False)
 class Grades:
     """rows: the gradebook, one for each student. problems: the files that were not graded, and why.
 
-    instead: by its usual name, where each file went that could not be replaced
-    sheet:   what there is to know about the filled-in sheet, such as the ids that it lacks
+    notes: what else there is to know, such as the ids that the exported sheet lacks
     """
 
     rows: list[dict[str, Any]]
     problems: list[str]
     folder: Path
-    instead: dict[str, Path] = field(default_factory=dict)
-    sheet: list[str] = field(default_factory=list)
+    notes: list[str]
 
     def __repr__(self) -> str:
-        gradebook, page = (self.instead.get(name, self.folder / name) for name in (GRADEBOOK, SUMMARY))
-        lines = [f"Graded {len(self.rows)}. Wrote {gradebook} and {page}."]
-        for name, path in self.instead.items():
-            lines.append(f"{name} could not be replaced: is it open in another program? The new one is {path.name}.")
+        lines = [f"Graded {len(self.rows)}. The results are in {self.folder}."]
         lines += [f"Check {row['student']}: {row['remark']}" for row in self.rows if row["remark"]]
-        return "\n".join(lines + [f"Not graded: {problem}" for problem in self.problems] + self.sheet)
+        return "\n".join(lines + [f"Not graded: {problem}" for problem in self.problems] + self.notes)
 
 
 def grade(
@@ -83,7 +74,7 @@ def grade(
     """
     if (sheet is None) != (column is None):
         raise ValueError("Give both the exported sheet and the name of its column, as --sheet and --column.")
-    exported = None if sheet is None else Sheet(sheet, str(column), plain_text, out_of)
+    exported = None if sheet is None else Gradebook(sheet, str(column), out_of)
     terms = None if assignment is None else assignments.read(assignment)
     source = Path(folder).expanduser()
     home = source if source.is_dir() else source.parent
@@ -91,100 +82,94 @@ def grade(
     count = usable_cores() if workers is None else whole_number("workers", workers, 1)
     course = plain_id(course) if course else ""
     own_files = [Path(each).expanduser().resolve() for each in (sheet, assignment) if each]
-    latest, problems = _collect(source, course, terms, own_files)
-    if not latest:
+    by_student, problems = _collect(source, course, terms, own_files)
+    if not by_student:
         raise ValueError("\n".join([f"{source} has no hand-in that can be graded.", *problems]))
-    _check_writable(target)
-    works = [entry.work for entry in latest]
+
+    # The replays take minutes, so a wrong sheet or a folder that cannot be written has to show before them.
     if exported:
-        exported.id_column([plain_id(work.student) for work in works])  # so that a wrong sheet is refused at once
-    with processes(min(count, len(latest))) as pool:
-        replays = pool.map(_row, works, [entry.file for entry in latest], [terms] * len(works))
-        rows = list(tqdm(replays, total=len(latest), unit="hand-in", leave=False))
-    any_newer = any(work.version > 1 for work in works)
-    for row, entry in zip(rows, latest, strict=True):
-        if entry.work.version == 1 and any_newer:
-            entry.remark += " Saved by an earlier xilkit, and graded by its rules, which do not check the masks' aim."
-        row["remark"] = f"{entry.remark} {row['remark']}".strip()
-    writers: dict[str, Callable[[Path], None]] = {
-        GRADEBOOK: partial(_write_gradebook, rows),
-        SUMMARY: partial(_write_text, summary.page(rows, works, len(problems))),
-        PROBLEMS: partial(_write_text, "".join(f"{problem}\n" for problem in problems)),
+        exported.id_column(by_student)
+    target.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=target).close()
+    works = [entries[0].work for entries in by_student.values()]
+    with processes(min(count, len(works))) as pool:
+        rows = list(tqdm(pool.map(_row, works, [terms] * len(works)), total=len(works), unit="hand-in", leave=False))
+
+    newest_version = max(work.version for work in works)
+    for row, entries in zip(rows, by_student.values(), strict=True):
+        row["file"] = entries[0].file
+        row["remark"] = " ".join([*_remarks(entries, course, newest_version), row["remark"]]).strip()
+    files = {
+        GRADEBOOK: as_csv([COLUMNS, *(map(row.get, COLUMNS) for row in rows)]),
+        SUMMARY: summary.page(rows, works, len(problems)).encode(errors="replace"),
+        PROBLEMS: "".join(f"{problem}\n" for problem in problems).encode(errors="replace"),
     }
-    about_sheet: list[str] = []
+    notes: list[str] = []
     if exported:
-        points = (terms or assignments.read(LESSON)).points
-        marks, most = {row["student"]: row["points"] for row in rows}, points.diagnosis + points.repair
+        points, name = (terms or assignments.read(LESSON)).points, f"{exported.path.stem}-filled.csv"
+        marks = {row["student"]: row["points"] for row in rows}
         held = {plain_id(work.student) for work in works if work.course != course}
-        name = f"{exported.path.stem}-filled.csv"
-        writers[name] = lambda path: about_sheet.extend(exported.fill(marks, most, path, held))
-    instead = {}
-    for name, write in writers.items():
-        try:
-            write(target / name)
-        except OSError:  # on Windows, a file that is open in Excel can be neither renamed nor replaced
-            instead[name] = _free_name(target / name, "new")
-            write(instead[name])
-    return Grades(rows, problems, target, instead, about_sheet)
+        files[name], about_sheet = exported.fill(marks, points.diagnosis + points.repair, held)
+        notes = [f"The sheet to import is {name}.", *about_sheet]
+    for name, content in files.items():
+        if (path := _save(target / name, content)).name != name:
+            notes.append(f"{name} could not be replaced: is it open in another program? The new one is {path.name}.")
+    return Grades(rows, problems, target, notes)
 
 
 def _collect(
     source: Path, course: str, assignment: Assignment | None = None, own_files: Collection[Path] = ()
-) -> tuple[list[Entry], list[str]]:
-    """Each student's latest hand-in, for this course if they have one; and the others' faults."""
-    submissions = Submissions(largest=HandInFile.MAX_BYTES)
+) -> tuple[dict[str, list[Entry]], list[str]]:
+    """Each student's hand-ins, and the problems. The first counts: the latest, for this course if they have one."""
+    submissions = Submissions(largest=HandIn.MAX_BYTES)
     found: dict[str, list[Entry]] = {}
     for path, name in submissions.files(source):
         if OUR_FILES.fullmatch(path.name) or path.resolve() in own_files:
             continue
         try:
-            work = hand_ins.read(HandInFile.bytes_of(path))
+            work = hand_ins.read(path)
             if assignment and work.assignment != assignment.name:
                 raise ValueError(f"it is for {work.assignment[:100] or 'no assignment'!r}, not {assignment.name!r}")
             if not assignment and work.assignment not in ("", LESSON):
                 raise ValueError(f"it is for the assignment {work.assignment[:100]!r}. Pass that file as --assignment")
             if work.course:
-                plain_id(work.course)
+                plain_id(work.course)  # it raises now, and not in the replay, if the name is too long
             found.setdefault(plain_id(work.student), []).append(Entry(work, name))
         except (ValueError, OSError) as error:
             submissions.problems.append(f"{name}: {str(error).rstrip('.')}.")
-    latest = []
-    for student in sorted(found):
-        *others, chosen = sorted(found[student], key=lambda entry: (entry.work.course == course, entry.work.saved))
-        for other in others:
-            submissions.problems.append(f"{other.file}: {student} handed in more than once, and {chosen.file} counts.")
-        latest.append(Entry(chosen.work, chosen.file, _about_course(chosen, others, course)))
-    return latest, submissions.problems
+    for student, entries in found.items():
+        entries.sort(key=lambda entry: (entry.work.course == course, entry.work.saved))
+        entries.reverse()
+        for _, name in entries[1:]:
+            submissions.problems.append(f"{name}: {student} handed in more than once, and {entries[0].file} counts.")
+    return dict(sorted(found.items())), submissions.problems
 
 
-def _about_course(chosen: Entry, others: list[Entry], course: str) -> str:
+def _remarks(entries: list[Entry], course: str, newest_version: int) -> Iterator[str]:
     """Another course's name is most often a slip, the student's or the instructor's. So the instructor decides."""
-    if chosen.work.course != course:
-        return f"Made for the course {chosen.work.course[:100]!r}, not {course!r}."
-    newest = max([chosen, *others], key=lambda entry: entry.work.saved)
-    if newest is chosen:
-        return ""
-    theirs = newest.work.course[:100]
-    option = "with that name as --course" if theirs else "without --course"
-    return (
-        f"A later hand-in, {newest.file}, was not counted: it is for the course {theirs!r}, not {course!r}. "
-        f"To count it, grade {option}."
-    )
+    work, (latest, file) = entries[0].work, max(entries, key=lambda entry: entry.work.saved)
+    if work.course != course:
+        yield f"Made for the course {work.course[:100]!r}, not {course!r}."
+    elif latest is not work:
+        yield f"A later hand-in, {file}, was not counted: it is for the course {latest.course[:100]!r}, not {course!r}."
+        yield f"To count it, grade {'with that name as' if latest.course else 'without'} --course."
+    if work.version < newest_version:
+        yield "Saved by an earlier xilkit, and graded by its rules, which do not check the masks' aim."
 
 
-def _row(work: HandIn, file: str, assignment: Assignment | None) -> dict[str, Any]:
+def _row(work: HandIn, assignment: Assignment | None) -> dict[str, Any]:
     case = mystery_of(work.student, work.course, assignment or (assignments.read(LESSON) if work.assignment else None))
     diagnosis, repair = case._terms.points.diagnosis * (work.kind == case._kind), 0.0
-    row: dict[str, Any] = {"student": case.student, "shortcut": case._kind, "answer": work.kind, "file": file}
+    row: dict[str, Any] = {"student": case.student, "shortcut": case._kind, "answer": work.kind}
     row |= {"strategy": work.strategy, "notes": work.notes}
     row["exercises_passed_self_reported"] = sum(state == progress.PASSED for state in work.exercises.values())
     row["exercises_self_reported"] = "; ".join(f"{key} {state}" for key, state in sorted(work.exercises.items()))
     try:
         task = case.task
         fits = (work.images, work.shape, work.classes) == (task.fingerprint, task.shape[1:], len(task.classes))
-        if not fits or any(index >= len(task.train) for index in work.corrections):
+        if not fits or any(each.index >= len(task.train) for each in work.corrections):
             raise ValueError("Its masks were painted on other images than this id's.")
-        feedback = Feedback(task).update(work.corrections)
+        feedback = Feedback(task).update(work.unpacked())
         row["masks"] = case._masks_in(feedback)
         earned = case._grade(feedback, work.kind, work.strategy, work.strength, work.version)
         row |= {"accuracy_before": earned.before, "accuracy_after": earned.after, "remark": earned.message}
@@ -197,24 +182,17 @@ def _row(work: HandIn, file: str, assignment: Assignment | None) -> dict[str, An
     return row | {name: int(value) if value % 1 == 0 else value for name, value in points.items()}
 
 
-def _check_writable(folder: Path) -> None:
-    """Before the replays, which take minutes."""
+def _save(path: Path, content: bytes) -> Path:
+    """Returns where it went. On Windows, a file that is open in Excel can be neither renamed nor replaced."""
     try:
-        _write_text("", folder / ".trial")
-        (folder / ".trial").unlink()
-    except OSError as error:
-        raise OSError(f"Cannot write to {folder} ({error.strerror}). Name another folder with --output.") from error
-
-
-def _write_gradebook(rows: list[dict[str, Any]], path: Path) -> None:
-    if path.exists():  # the instructor may have typed marks into it
-        path.rename(_free_name(path, "before"))
-    write_table(path, rows, COLUMNS)
-
-
-def _write_text(text: str, path: Path) -> None:
-    with replacing(path) as file:
-        file.write(text.encode(errors="replace"))
+        if path.name == GRADEBOOK and path.exists():  # the instructor may have typed marks into it
+            path.rename(_free_name(path, "before"))
+        with replacing(path) as file:
+            file.write(content)
+    except OSError:
+        with replacing(path := _free_name(path, "new")) as file:
+            file.write(content)
+    return path
 
 
 def _free_name(path: Path, word: str) -> Path:

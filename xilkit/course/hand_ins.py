@@ -1,10 +1,8 @@
 """A hand-in: one JSON file of masks, settings and answers. It holds no code and no weights."""
 
 import base64
-import json
 import math
-import time
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -27,33 +25,19 @@ Side = Annotated[int, Field(ge=1, le=1024)]
 Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
 
 
-@dataclass(frozen=True)
-class HandIn:
-    student: str
-    course: str
-    images: str  # the task's fingerprint
-    corrections: dict[int, Correction]
-    strategy: str
-    strength: float | None
-    kind: str
-    notes: str
-    exercises: dict[str, str]
-    saved: float = field(default_factory=time.time)
-    assignment: str = ""  # its name
-    shape: tuple[int, int] = (28, 28)
-    classes: int = 10
-    version: int = 2  # of the format, and so of the rules that it is graded by
+class PackedCorrection(StoredCorrection[str]):
+    """Its masks are base64 of `numpy.packbits`."""
 
 
-class HandInFile(StoredFile):
+class HandIn(StoredFile):
     FORMAT, MAX_BYTES = "xilkit-hand-in", 1_000_000  # a real one has about 5,000 bytes
     VERSION = 2
 
-    version: int
+    version: int = VERSION  # of the format, and so of the rules that it is graded by
     student: Text
     course: Text
-    images: Text
-    corrections: list[StoredCorrection[str]] = Field(max_length=MAX_CORRECTIONS)
+    images: Text  # the task's fingerprint
+    corrections: list[PackedCorrection] = Field(max_length=MAX_CORRECTIONS)
     strategy: Text
     strength: NonNegativeFloat | None
     kind: Text
@@ -65,34 +49,39 @@ class HandInFile(StoredFile):
     shape: tuple[Side, Side] = (28, 28)
     classes: int = Field(10, ge=1)
 
+    def unpacked(self) -> dict[int, Correction]:
+        return {each.index: each.restore(partial(_unpacked, self.shape), self.classes) for each in self.corrections}
+
+
+def packed(corrections: Mapping[int, Correction]) -> list[PackedCorrection]:
+    return [PackedCorrection(**stored_correction(index, each, _packed)) for index, each in sorted(corrections.items())]
+
 
 def write(work: HandIn, folder: PathLike) -> Path:
     if len(work.notes) > MAX_NOTES:
         raise ValueError(f"The notes have {len(work.notes):,} characters, and the limit is {MAX_NOTES:,}.")
-    corrections = [stored_correction(index, each, _packed) for index, each in sorted(work.corrections.items())]
-    content = json.dumps(HandInFile.header() | vars(work) | {"corrections": corrections}, indent=1)
-    if len(content) > HandInFile.MAX_BYTES:
+    content = work.encode()
+    if len(content) > HandIn.MAX_BYTES:
         raise ValueError("The hand-in would be larger than the limit of 1 MB. Remove some corrected labels.")
     name = "".join(letter if letter.isalnum() or letter in "-@" else "_" for letter in work.student)[:50]
     if name != work.student:  # two ids must not share a file
         name += f"-{derive_seed(ascii(work.student)) % 16**6:06x}"
     path = Path(folder).expanduser() / f"{name}.hand-in.json"
     with replacing(path) as file:
-        file.write(content.encode())
+        file.write(content)
     return path
 
 
-def read(content: bytes) -> HandIn:
+def read(path: PathLike) -> HandIn:
     """A ValueError says what is wrong with it."""
-    stored = HandInFile.parse(content, "it")
-    if stored.version < 2 and stored.assignment:
+    work = HandIn.parse(HandIn.bytes_of(path), "it")
+    if work.version < 2 and work.assignment:
         raise damaged("it", "version 1 has no assignments")
     try:
-        unpack = partial(_unpacked, stored.shape)
-        corrections = {entry.index: entry.restore(unpack, stored.classes) for entry in stored.corrections}
+        work.unpacked()
     except ValueError as error:
         raise damaged("it", f"a mask or label does not fit the images ({str(error)[:100]})") from None
-    return replace(HandIn(**dict(stored)), corrections=corrections)
+    return work
 
 
 def _packed(mask: Tensor) -> str:
@@ -100,7 +89,7 @@ def _packed(mask: Tensor) -> str:
 
 
 def _unpacked(shape: tuple[int, int], text: str) -> Tensor:
-    packed = np.frombuffer(base64.b64decode(text, validate=True), np.uint8)
-    if len(packed) != math.ceil(math.prod(shape) / 8):
+    bits = np.frombuffer(base64.b64decode(text, validate=True), np.uint8)
+    if len(bits) != math.ceil(math.prod(shape) / 8):
         raise ValueError(f"it does not have {shape[0]}×{shape[1]} pixels")
-    return torch.from_numpy(np.unpackbits(packed, count=math.prod(shape)).reshape(1, *shape) > 0)
+    return torch.from_numpy(np.unpackbits(bits, count=math.prod(shape)).reshape(1, *shape) > 0)

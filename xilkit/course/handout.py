@@ -6,11 +6,10 @@ import os
 import re
 import shlex
 import zipfile
-from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from xilkit._util.files import PathLike, replacing
+from xilkit._util.files import PathLike
 from xilkit.course import material, repository
 from xilkit.course.own_wheel import own_wheel
 from xilkit.course.repository import Repository
@@ -34,61 +33,14 @@ The manual is in [docs](docs/tour.md).
 """
 
 
-@dataclass(frozen=True)
-class Handout:
-    """An exported folder. Printing it says what is left to do."""
-
-    folder: Path
-    repo: Repository | None
-    wheel: Path | None
-
-    @property
-    def checkout(self) -> Path | None:
-        return next((each for each in (self.folder, *self.folder.parents) if (each / ".git").exists()), None)
-
-    @property
-    def place(self) -> PurePosixPath:
-        """Where the folder will lie in the repository."""
-        return PurePosixPath(self.folder.relative_to(self.checkout or self.folder.parent).as_posix())
-
-    def badge(self, name: str) -> str:
-        return BADGE.format(self.repo.colab(str(self.place / name))) if self.repo and self.repo.on_github else ""
-
-    @property
-    def manual(self) -> str:
-        """Colab opens a notebook without the files beside it, so its links go to GitHub if they can."""
-        return self.repo.page(str(self.place / "docs")) if self.repo and self.repo.on_github else "docs"
-
-    def __str__(self) -> str:
-        return f"Wrote the student folder {self.folder}\n{self._advice()}"
-
-    def _advice(self) -> str:
-        if not self.repo:
-            return "Without --repo there are no Colab badges. The notebooks install the wheel that is in the folder."
-        installs = f"The first cell installs {self.repo.requirement}, which students must be able to read."
-        if not self.repo.on_github:
-            return f"{installs}\nThere are no Colab badges: they work only for a repository on GitHub."
-        ref = self.repo.badge_ref
-        where = f"In {self.checkout}" if self.checkout else "Copy the folder to the top of a clone. There"
-        return (
-            f"{installs}\nThe badges work once the folder is at {self.place} in {self.repo.url}, "
-            f"{'on the default branch' if ref == 'HEAD' else f'at {ref} (if that is a tag, set it after the commit)'}."
-            f"\n{where}, run:\n"
-            f"  git add --force -- {shlex.quote(str(self.place))}\n"  # xilkit's .gitignore has the default folder
-            f'  git commit -m "Add the student folder"\n'
-            f"  git push{'' if ref == 'HEAD' else f' origin {ref}'}\n"
-            "Then try a badge. --ref BRANCH ties the badges and the install to one branch."
-        )
-
-
 def export(
     folder: PathLike = "xilkit-course",
     *,
     repo: str | None = None,
     ref: str | None = None,
     wheel: PathLike | None = None,
-) -> Handout:
-    """Write the lessons, the manual and a README. If that would destroy an edit, nothing is written.
+) -> str:
+    """Write the lessons, the manual and a README, unless that would destroy an edit. Returns what is left to do.
 
     repo, ref: the git repository that each notebook installs xilkit from, and its branch, tag or commit
     wheel:     xilkit's wheel, to copy into the folder; without `repo`, the notebooks install that.
@@ -96,26 +48,38 @@ def export(
     """
     if ref and repo is None:
         raise ValueError("A ref needs a repository: add --repo URL.")
-    source = None if repo is None else repository.parse(repo, ref)
-    handout = Handout(material.destination(Path(folder)), source, _checked_wheel(wheel) if wheel else None)
-    lessons = {path.name: json.loads(path.read_bytes()) for path in material.lessons()}
-    files = {name: published(lesson, source, handout.badge(name), handout.manual) for name, lesson in lessons.items()}
-    files |= material.pages() | {"README.md": _readme(lessons, handout)}
-    if handout.wheel:
-        files[handout.wheel.name] = handout.wheel.read_bytes()
-    elif source is None:
-        name, content = own_wheel()
-        files[name] = content
-        handout = replace(handout, wheel=handout.folder / name)
-    _write(handout.folder, files)
-    return handout
+    folder, source = material.destination(folder), None if repo is None else repository.parse(repo, ref)
+    github = source if source and source.on_github else None
+    clone = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    place = PurePosixPath(folder.relative_to(clone or folder.parent).as_posix())  # of the folder, in the repository
+
+    lessons = material.notebooks()
+    badges = {name: BADGE.format(github.colab(str(place / name))) if github else "" for name in lessons}
+    manual = github.page(str(place / "docs")) if github else "docs"  # Colab opens a notebook without its folder
+    files = {name: published(lesson, source, badges[name], manual) for name, lesson in lessons.items()}
+    files |= material.pages() | {"README.md": _readme(lessons, badges, source)}
+    if wheel or not source:
+        files |= _given_wheel(Path(wheel).expanduser()) if wheel else own_wheel()
+    _write(folder, files)
+
+    installs = f"{source.requirement}, which students must be able to read" if source else "the wheel in the folder"
+    advice = _how_to_push(github, clone, place) if github else "There are no Colab badges: they need --repo on GitHub."
+    return f"Wrote the student folder {folder}\nThe first cell installs {installs}.\n{advice}"
 
 
-def _checked_wheel(wheel: PathLike) -> Path:
-    path = Path(wheel).expanduser()
+def _how_to_push(repo: Repository, clone: Path | None, place: PurePosixPath) -> str:
+    branch = "on the default branch" if repo.badge_ref == "HEAD" else f"at {repo.ref} (set a tag after the commit)"
+    return (
+        f"The badges work once the folder is at {place} in {repo.url}, {branch}.\n"
+        f"{f'In {clone}' if clone else 'Copy the folder to the top of a clone. There'}, commit and push it, after:\n"
+        f"  git add --force -- {shlex.quote(str(place))}"  # xilkit's .gitignore has the default folder
+    )
+
+
+def _given_wheel(path: Path) -> dict[str, bytes]:
     if not (re.fullmatch(r"xilkit-[\w.+-]+\.whl", path.name) and zipfile.is_zipfile(path)):
         raise ValueError(f"{path} is not a wheel called xilkit-….whl. `python -m build --wheel` makes one in dist/.")
-    return path
+    return {path.name: path.read_bytes()}
 
 
 def first_cell(repo: Repository | None) -> dict[str, Any]:
@@ -138,15 +102,15 @@ def published(lesson: dict[str, Any], repo: Repository | None = None, badge: str
     return text.replace("](../docs/", f"]({manual}/").encode() + b"\n"
 
 
-def _readme(lessons: dict[str, Any], handout: Handout) -> bytes:
+def _readme(lessons: dict[str, Any], badges: dict[str, str], repo: Repository | None) -> bytes:
     lines = []
     for name, lesson in lessons.items():
         text = "\n".join("".join(cell["source"]) for cell in lesson["cells"] if cell["cell_type"] == "markdown")
         title = re.search(r"^# (.+)", text, re.MULTILINE)
-        lines.append(f"- [{title[1] if title else name}]({name}) {handout.badge(name)}".rstrip())
-    opening = "click a lesson's badge" if handout.badge("") else "choose *File → Upload notebook*"
+        lines.append(f"- [{title[1] if title else name}]({name}) {badges[name]}".rstrip())
+    opening = "click a lesson's badge" if any(badges.values()) else "choose *File → Upload notebook*"
     wheel = "from your instructor's wheel,\n`xilkit-….whl`. Upload that on Colab, or keep it in this folder"
-    source = f"from `{handout.repo.requirement}`" if handout.repo else wheel
+    source = f"from `{repo.requirement}`" if repo else wheel
     return README.format(lessons="\n".join(lines), opening=opening, source=source).encode()
 
 
@@ -163,9 +127,7 @@ def _write(folder: Path, files: dict[str, bytes]) -> None:
             f"Nothing was written, since that would destroy edits in {folder}: {', '.join(edited)}. "
             "Move what you want to keep, or export to another folder."
         )
-    for name, content in (files | {RECORD: json.dumps(earlier | digests, indent=1).encode()}).items():
-        with replacing(folder / name) as file:
-            file.write(content)
+    material.write(folder, files | {RECORD: json.dumps(earlier | digests, indent=1).encode()})
 
 
 def _digest(content: bytes) -> str:

@@ -1,22 +1,24 @@
 """The files that are meant for students. They are picked by name, since learners also work in a checkout."""
 
 import importlib.util
+import json
 import re
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from xilkit._util.files import bundled
+from xilkit._util.files import PathLike, bundled, replacing
 
 
 def lessons() -> list[Path]:
-    found = sorted(
-        path for path in bundled("notebooks").glob("*") if re.fullmatch(r"\d\d_[a-z0-9_]+\.ipynb", path.name)
-    )
-    if not found:
-        raise ValueError(f"There are no lessons in {bundled('notebooks')}. Install xilkit again.")
-    return found
+    paths = sorted(bundled("notebooks").iterdir())
+    return [path for path in paths if re.fullmatch(r"\d\d_[a-z0-9_]+\.ipynb", path.name)]
+
+
+def notebooks() -> dict[str, Any]:
+    """Each lesson's JSON, by the name of its file."""
+    return {path.name: json.loads(path.read_bytes()) for path in lessons()}
 
 
 def scripts(part: str = "*") -> list[Path]:
@@ -43,8 +45,14 @@ def pages() -> dict[str, bytes]:
     }
 
 
-def destination(folder: Path) -> Path:
-    folder = folder.expanduser().resolve()
+def destination(folder: PathLike) -> Path:
+    folder = Path(folder).expanduser().resolve()
     if folder.is_file():
         raise ValueError(f"{folder} is a file. Name a folder for the lessons.")
     return folder
+
+
+def write(folder: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
+        with replacing(folder / name) as file:
+            file.write(content)

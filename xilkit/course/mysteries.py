@@ -1,6 +1,7 @@
 """A task and a model for each student, with a shortcut that they are not told."""
 
 import re
+import time
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,11 +11,11 @@ from typing import Any
 from torch import nn
 
 from xilkit import metrics
+from xilkit._readers.gradebooks import plain
 from xilkit._util.checks import one_of
 from xilkit._util.devices import on_device, one_thread
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import derive_seed
-from xilkit._util.words import folded
 from xilkit.course import assignments, hand_ins, mystery_images, progress, rules
 from xilkit.course.assignments import LESSON, Assignment, plain_kind
 from xilkit.course.exercise import Markdown
@@ -40,11 +41,7 @@ def plain_id(student: object) -> str:
     text = " ".join(str(student).split())
     if not isinstance(student, str | int) or not 0 < len(text) <= 100:
         raise ValueError(f'A student\'s id is 1 to 100 characters, such as "s1234567", not {student!r:.120}.')
-    return plain_text(text)
-
-
-def plain_text(text: str) -> str:
-    return folded(" ".join(text.split()))
+    return plain(text)
 
 
 def mystery(student: str | int, course: str = "", *, assignment: PathLike | None = LESSON) -> "Mystery":
@@ -205,12 +202,13 @@ class Mystery:
             student=self.student,
             course=self.course,
             images=self.task.fingerprint,
-            corrections=dict(feedback),
+            corrections=hand_ins.packed(dict(feedback)),
             strategy=strategy,
-            strength=None if strength is None else float(strength),
+            strength=strength,
             kind=kind,
             notes=str(notes),
             exercises=progress.read(),
+            saved=time.time(),
             assignment=self._assignment.name if self._assignment else "",
             shape=self.task.shape[1:],
             classes=len(self.task.classes),

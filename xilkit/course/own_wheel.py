@@ -13,8 +13,8 @@ from xilkit.course import material
 CODE = (".py", ".pyi", ".typed", ".js", ".css")
 
 
-def own_wheel() -> tuple[str, bytes]:
-    """Its file's name, and its content."""
+def own_wheel() -> dict[str, bytes]:
+    """Its content, by its file's name."""
     package, installed = Path(__file__).parents[1], metadata.distribution("xilkit")
     code = (path for path in package.rglob("*") if path.suffix in CODE)
     files = {f"xilkit/{path.relative_to(package).as_posix()}": path.read_bytes() for path in code}
@@ -33,7 +33,7 @@ def own_wheel() -> tuple[str, bytes]:
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in sorted(files.items()):  # with no date, so that a second export is the same
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
-    return f"xilkit-{installed.version}-py3-none-any.whl", packed.getvalue()
+    return {f"xilkit-{installed.version}-py3-none-any.whl": packed.getvalue()}
 
 
 def _digest(content: bytes) -> str:

@@ -9,18 +9,15 @@ import pandas as pd
 from xilkit._util.pages import page as whole_page
 from xilkit.course.hand_ins import HandIn
 from xilkit.course.progress import STATES
-from xilkit.datasets.shortcuts import KINDS
+
+HEAD = ["Shortcut", "Students", "Named it", "Repair point", "Median accuracy before", "and after", "Mistaken for"]
 
 
 def page(rows: list[dict[str, Any]], works: list[HandIn], skipped: int) -> str:
     points = Counter(row["points"] for row in rows)
     spread = "; ".join(f"{count} with {value:g}" for value, count in sorted(points.items(), reverse=True))
-    parts = [f"<p>Students: {len(rows)}. Points: {spread}.</p>"]
-    head = ["Shortcut", "Students", "Named it", "Repair point", "Median accuracy before", "and after", "Mistaken for"]
-    kinds = dict.fromkeys([*KINDS, *(row["shortcut"] for row in rows)])
-    by_kind = {kind: [row for row in rows if row["shortcut"] == kind] for kind in kinds}
-    lines = [_of_kind(kind, group) for kind, group in by_kind.items() if group]
-    parts += ["<h2>Mysteries, replayed</h2>", _table(head, lines)]
+    by_kind = [_of_kind(kind, rows) for kind in sorted({row["shortcut"] for row in rows})]
+    parts = [f"<p>Students: {len(rows)}. Points: {spread}.</p>", "<h2>Mysteries, replayed</h2>", _table(HEAD, by_kind)]
     exercises = sorted({key for work in works for key in work.exercises})[:40]
     if exercises:
         counts = [
@@ -34,6 +31,8 @@ def page(rows: list[dict[str, Any]], works: list[HandIn], skipped: int) -> str:
 
 
 def _of_kind(kind: str, rows: list[dict[str, Any]]) -> list[Any]:
+    rows = [row for row in rows if row["shortcut"] == kind]
+
     def middle(column: str) -> str:
         values = [row[column] for row in rows if column in row]
         return f"{median(values):.0f}%" if values else "–"

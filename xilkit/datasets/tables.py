@@ -1,6 +1,5 @@
 """Tasks from tables: your own, the Titanic's passengers, and Iris-Cancer."""
 
-import difflib
 import hashlib
 import math
 import warnings
@@ -141,10 +140,9 @@ def _classes(sheet: Sheet, heading: str, labels: list[str]) -> tuple[tuple[str, 
             "xilkit is for classification. Make classes of it first, such as with pandas.qcut."
         )
     if rare is not None:
-        alike = difflib.get_close_matches(labels[rare], [each for each in classes if each != classes[y[rare]]], 1)
         raise ValueError(
             f"{sheet.where(rare)} has the label {labels[rare][:40]!r}, which fewer than three rows have. "
-            f"If it is {f'a slip for {alike[0]!r}' if alike else 'misspelt'}, correct it. A class needs more rows."
+            "If it is misspelt, correct it. A class needs more rows."
         )
     return classes, y
 
