@@ -196,6 +196,7 @@ def test_a_canvas_sheet_gets_its_column_and_keeps_all_else(encoding):
 def test_marks_are_scaled_to_the_columns_maximum():
     text, said = filled(CANVAS.replace("5.00", "20.00"), {"s1": 4})
     assert "A,9.50,16" in text and "scaled to the column's 20" in said
+    assert filled("Id,Student,Mystery\n,Points Possible,20\n7,A,\n", {"7": 4})[0].endswith("7,A,16\n")
     moodle = "ID number,Assignment: Mystery (Real)\n7,-\n"
     assert filled(moodle, {"7": 2}, out_of=100)[0] == moodle.replace("7,-", "7,40")
     with pytest.raises(ValueError, match="--out-of"):

@@ -36,7 +36,7 @@ class Gradebook:
         else:  # a workbook
             self.written = {self.table.top: self.table.headings} | dict(self.table.lines)
         self.rows = [(line, list(map(plain, cells))) for line, cells in self.table.lines]
-        possible = next((cells for _, cells in self.rows if cells[0] == POINTS_POSSIBLE), None)
+        possible = next((cells for _, cells in self.rows if POINTS_POSSIBLE in cells), None)
         self.rows = [(line, cells) for line, cells in self.rows if cells is not possible]
         self.column = self._column(column, possible)
         self.heading = self.table.headings[self.column]
