@@ -27,7 +27,10 @@ class Transplant(Strategy):
     """
 
     title, order = "copy and paste", 1
-    about = "It trains on examples with what you marked pasted on. It is not in this course's two papers."
+    about = (
+        "It pastes what you marked onto all classes, so that it predicts nothing. "
+        "It is not from the two research papers that this course teaches."
+    )
     reads = ("images", "tables", "text")
     draws_masks = True
     tuned: ClassVar = {

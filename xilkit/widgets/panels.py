@@ -178,13 +178,14 @@ def _wr(found: Maps, marked: Correction) -> list[str]:
 def what_if(bench: Workbench) -> Json:
     found = bench.stroke
     if found is None:
-        return {"text": "Mark what to ignore. That is your mask. We then test whether the starting model uses it."}
+        hint = "Here we obtain your feedback: a mask on what to ignore. We then test if the starting model uses it."
+        return {"text": hint}
     lost = f"Swapping it cuts accuracy by {found.reliance.points:z.0f} ± {found.reliance.margin:.0f} points."
     if not found.is_relied_on:
         return {"text": f"The test shows no clear sign that the starting model uses this. {lost}", "relies": False}
     url = _thumbnails(found.x)[0] if bench.task.kind.has_pixels else None
-    answer = _answer(bench, found.predicted, found.y)["text"]
-    return {"text": f"The starting model uses this. {lost}", "relies": True, "url": url, "answer": answer}
+    text = f"The starting model uses this. {lost}" + " See left." * bool(url)
+    return {"text": text, "relies": True, "url": url, "answer": _answer(bench, found.predicted, found.y)["text"]}
 
 
 def now(bench: Workbench) -> Json:

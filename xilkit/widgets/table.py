@@ -43,7 +43,7 @@ def headings(bench: Workbench) -> Json:
         f"{OF_MAPS['wr_']} The black line is the chance level, the wr that a random place would get. A bar is the mean "
         f"over {len(scoring.sample)} {bench.task.noun}s. A star marks the explainer that a run was trained on."
     )
-    wr = {"key": "wr", "text": "wr: lower is better", "meaning": meaning}
+    wr = {"key": "wr", "text": "mean wr: lower is better", "meaning": meaning}
     terms = {"shortcut": "A known cheat in these data."} if scoring.sample.shortcut is not None else {}
     terms |= {"chance level": "A random place's wr."} if has_wr else {}
     terms |= {"±": "A 95% margin.", "λ": "Your feedback's weight."}

@@ -19,7 +19,7 @@ function revisePanel({ get, watch, send, part, update }) {
 
   const [about, unusual] = [h("small", { class: "xk-advice" }), h("small")];
   const also = h("div", { class: "xk-line xk-also" }, unusual, button("Reset", () => send("choose_usual")));
-  const spread = h("label", { class: "xk-check", title: "The Lab learns from your masks, and guesses one on each other training image. It is not in the two papers." }, controls.spread, `Use my masks on all ${noun}s like them`);
+  const spread = h("label", { class: "xk-check", title: "The Lab learns from your masks, and guesses one on each other training image. It is not in the two papers." }, controls.spread, `Use my masks on all ${noun}s like them (guess more masks)`);
   watch(["choices"], (choices) => {
     [strategy.value, second.value] = [choices.terms[0], choices.terms[1] ?? ""];
     for (const [name, control] of Object.entries(controls)) {
