@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 
@@ -16,7 +15,6 @@ import xilkit as xk
 from xilkit import cli
 from xilkit.experiments import BUNDLED, bench, report, stored, worker
 from xilkit.experiments.plans import EXPERIMENTS, base
-from xilkit.experiments.progress import progress_bar
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Store
 
@@ -33,7 +31,7 @@ def numbers(outcome):
 
 
 def test_runs_are_shared_and_never_reused_under_other_settings():
-    gains = bench("robustness", methods=["ce"], **QUICK)
+    gains = bench("robustness", methods=["CE"], **QUICK)
     made, runs = stamps(), gains.runs.set_index(["method", "quality"])
     assert len(made) == 5
     assert (
@@ -52,7 +50,7 @@ def test_runs_are_shared_and_never_reused_under_other_settings():
 def test_each_setting_changes_the_key():
     run = base("lesson", "mnist", "RRR", 0, None)
     changes = {"preset": "paper", "dataset": "fashion_mnist", "method": "RBR", "seed": 1, "quality": "empty"}
-    changes |= {"masks": 5, "length": 7, "late": True, "options": (("strength", 1.0),)}
+    changes |= {"masks": 5, "length": 7, "late": True, "options": {"strength": 1.0}}
     assert len({run.key, *(replace(run, **{name: value}).key for name, value in changes.items())}) == 10
     assert replace(run, length=500).key == run.key
 
@@ -70,7 +68,7 @@ def vanilla(tmp_path_factory):
 def test_a_damaged_result_is_named_and_made_again(spoil, vanilla):
     folder, first = vanilla
     shutil.copytree(folder, "xilkit-results")
-    path = Store("xilkit-results").path(VANILLA)
+    path = Path("xilkit-results", f"{VANILLA.key}.json")
     path.write_text(spoil(path.read_text()))
     with pytest.warns(UserWarning, match=f"{path.name} is damaged"):
         assert numbers(bench("strength", methods=["Vanilla"], **QUICK)) == first
@@ -78,7 +76,7 @@ def test_a_damaged_result_is_named_and_made_again(spoil, vanilla):
 
 
 def test_a_newer_result_is_never_made_again(vanilla):
-    path = Store(shutil.copytree(vanilla[0], "xilkit-results")).path(VANILLA)
+    path = Path(shutil.copytree(vanilla[0], "xilkit-results"), f"{VANILLA.key}.json")
     path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
     with pytest.raises(ValueError, match=f"{path.name} has version 2, from a newer xilkit"):
         bench("strength", methods=["Vanilla"], **QUICK)
@@ -92,21 +90,11 @@ def test_wr_by_the_old_rule_is_kept_aside_and_made_again():
     scores = {"test_accuracy": 50, "wr_gradient": 1, "left_out_gradient": 0, "wr_GradCAM": 45, "left_out_GradCAM": 9}
     store = Store("xilkit-results")
     store.write(VANILLA, {"status": "finished", "explained": True, "seconds": 1, "scores": scores})
-    assert store.read(VANILLA)["outdated"] == {"wr_GradCAM": 45}
+    assert store.read()[VANILLA.key]["outdated"] == {"wr_GradCAM": 45}
     (shown,) = stored()
     assert shown.runs["wr_gradient"].tolist() == [1] and "wr_GradCAM" not in shown.runs
     assert bench("main", methods=["Vanilla"], **QUICK).runs["wr_GradCAM"].notna().all()
-    assert "outdated" not in store.read(VANILLA)
-
-
-def test_the_progress_bar_counts_the_epochs_in_checkpoints(capsys):
-    runs, store = [base("paper", "mnist", method, 1, None) for method in ("RRR", "CE")], Store("xilkit-results")
-    curve = json.dumps([[235 * epoch, 90] for epoch in range(1, 8)]).encode()
-    with progress_bar(runs, store, shown=True) as ended:
-        store.write_arrays(runs[0].resumable, worker.CHECKPOINT, {"curve": np.frombuffer(curve, np.uint8)})
-        ended(runs[1])
-    bar = capsys.readouterr().err
-    assert " 0/100 " in bar and " 57/100 " in bar and "epoch" in bar
+    assert not store.read()[VANILLA.key]["outdated"]
 
 
 def test_a_run_whose_worker_was_lost_does_not_stop_the_report():
@@ -116,7 +104,7 @@ def test_a_run_whose_worker_was_lost_does_not_stop_the_report():
 
 
 def test_failed_runs_are_counted_and_the_rest_go_on(monkeypatch):
-    monkeypatch.setattr("xilkit.experiments.plans.STRENGTHS", {"lesson": [1.0, 1e38]})
+    monkeypatch.setattr("xilkit.experiments.plans.POWERS", {"lesson": [0, 38]})
     with monkeypatch.context() as broken:
         broken.setattr("xilkit.revise.CE.examples", lambda *_: 1 / 0)
         outcome = bench("strength", methods=["CE", "RRR"], **QUICK)
@@ -153,9 +141,10 @@ def test_unknown_names_list_the_valid_ones(capsys):
 
 
 def test_robustness_can_be_run_for_one_quality_of_mask():
-    command = "bench robustness --datasets mnist --methods CE --seeds 1 --length 5 --workers 1 --qualities Arbitrary"
+    command = "bench robustness --datasets mnist --methods CE --seeds 1 --length 5 --workers 1 --qualities arbitrary"
     assert cli.main(command.split()) == 0
-    made = {(result["settings"]["method"], result["settings"]["quality"]) for result in Store("xilkit-results")}
+    records = [result["settings"] for result in Store("xilkit-results").read().values()]
+    made = {(record["method"], record["quality"]) for record in records}
     assert made == {("Vanilla", "correct"), ("CE", "arbitrary")}
     with pytest.raises(ValueError, match="Choose from: correct, incomplete"):
         bench("robustness", qualities=["sloppy"])
@@ -183,11 +172,11 @@ def test_a_wr_of_only_blank_maps_is_no_value():
     Path("old").mkdir()
     scores = {"wr_GradCAM": 0.0, "chance_GradCAM": 0.0, "wr_LIME": 0.0, "chance_LIME": 30.0}
     Store("old").write(settings, {"status": "finished", "scores": scores, "wr_rule": 2})
-    assert Store("old").read(settings)["scores"] == {"wr_LIME": 0.0, "chance_LIME": 30.0}
+    assert Store("old").read()[settings.key]["scores"] == {"wr_LIME": 0.0, "chance_LIME": 30.0}
 
 
 def test_format_version_1_opens_whole():
-    (result,) = Store(Path(__file__).parents[1] / "samples" / "result-v1.jsonl")
+    (result,) = Store(Path(__file__).parents[1] / "samples" / "result-v1.jsonl").read().values()
     assert result["settings"]["method"] == "RRR" and 90 < result["scores"]["test_accuracy"] <= 100
 
 

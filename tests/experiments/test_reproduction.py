@@ -9,7 +9,7 @@ from torch import nn
 import xilkit as xk
 from xilkit.experiments import Outcome, authors, published
 from xilkit.experiments.plans import base
-from xilkit.experiments.reproduction import cells
+from xilkit.experiments.reproduction import HEADINGS, cells
 
 
 def outcome(accuracies):
@@ -43,9 +43,9 @@ def test_the_figure_has_our_value_beside_the_published_one_and_each_epoch():
 
 
 def test_each_published_score_has_its_standard_deviation():
-    for dataset, methods in published.MAIN.items():
-        for method, values in methods.items():
-            assert len(published.MAIN_SD[dataset][method]) == len(values[1:5])
+    assert published.figure("main", "fashion_mnist", "No decoy", "test_accuracy") == (89.1, 0.5)
+    scores = [cell for cell, value in published.CELLS["main"].items() if pd.notna(value) and cell[2] in HEADINGS]
+    assert len(scores) == 16 + 42 and all(published.figure("main", *cell)[1] >= 0 for cell in scores)
 
 
 @pytest.mark.parametrize(("method", "their_strength"), [("RRR", 10), ("RBR", 1e6)])

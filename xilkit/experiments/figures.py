@@ -1,6 +1,6 @@
 """One plot for each experiment, with a panel for each data set. Error bars are one sd over seeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -10,6 +10,7 @@ from xilkit.experiments.plans import METHODS, QUALITIES, SIGMOID
 from xilkit.plots.figures import Plot, tidy
 from xilkit.plots.pictures import PALETTE
 
+NAMES = {"mnist": "Decoy MNIST", "fashion_mnist": "Decoy Fashion-MNIST", "isic": "ISIC"}
 # A method keeps its colour and marker in every plot.
 STYLES: dict[str, dict[str, Any]] = {
     method: {"color": colour, "marker": marker}
@@ -18,7 +19,7 @@ STYLES: dict[str, dict[str, Any]] = {
 OTHER: dict[str, Any] = {"color": "#777777", "linestyle": "--"}
 
 
-def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, datasets: Mapping[str, str]) -> Plot:
+def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame) -> Plot:
     shown = table["dataset"].unique()
     figure = Plot(title, 5 * len(shown) + 1.5, 3.7)
     panels = figure.subplots(1, len(shown), squeeze=False, sharey=True)[0]
@@ -34,10 +35,13 @@ def draw(name: str, title: str, table: pd.DataFrame, runs: pd.DataFrame, dataset
             _bars(axes, rows[rows["method"] != "Vanilla"], "quality", {each: each for each in QUALITIES}, PALETTE)
             axes.axhline(0, color="black", linewidth=0.8)
         elif name == "switch":
-            _curves(axes, runs[(runs["dataset"] == dataset) & (runs["status"] == "finished")])
+            for curve, style in mean_curves(runs, dataset):
+                axes.plot(curve, **style)
+            axes.axvline(0, color="grey", linestyle=":")
+            axes.set_xlabel("steps since feedback was switched on")
         else:
             _lines(axes, rows, "masks" if name == "efficiency" else "strength")
-        axes.set_title(datasets[dataset], fontsize=10)
+        axes.set_title(NAMES[dataset], fontsize=10)
         tidy(axes)
     measure = {"robustness": "points gained over Vanilla", "isic": "recall of malignant lesions (%)"}
     panels[0].set_ylabel(measure.get(name, "test accuracy (%)"))
@@ -55,10 +59,16 @@ def row_names(rows: pd.DataFrame) -> pd.Series:
     return rows["method"] + "\n" + rows["length"] if rows["length"].nunique() > 1 else rows["method"]
 
 
-def mean_curve(runs: pd.DataFrame) -> pd.Series:
-    """The test accuracy by step, as the mean over these runs."""
-    points = pd.DataFrame([point for curve in runs["curve"] for point in curve], columns=["step", "accuracy"])
-    return points.groupby("step")["accuracy"].mean()
+def mean_curves(runs: pd.DataFrame, dataset: str) -> Iterator[tuple[pd.Series, dict[str, Any]]]:
+    """For each method: its test accuracy by step, as the mean over its runs, and how to draw that."""
+    runs = runs[(runs["dataset"] == dataset) & (runs["status"] == "finished")]
+    for name, group in runs.groupby(row_names(runs), sort=False):
+        points = pd.DataFrame([point for curve in group["curve"] for point in curve], columns=["step", "accuracy"])
+        yield points.groupby("step")["accuracy"].mean(), _style(name, group)
+
+
+def _style(name: str, rows: pd.DataFrame) -> dict[str, Any]:
+    return STYLES.get(rows["method"].iloc[0], OTHER) | {"label": name, "markersize": 4}
 
 
 def _bars(axes: Axes, rows: pd.DataFrame, column: str, labels: Mapping[str, str], colours: Sequence[str]) -> None:
@@ -75,14 +85,5 @@ def _bars(axes: Axes, rows: pd.DataFrame, column: str, labels: Mapping[str, str]
 
 def _lines(axes: Axes, rows: pd.DataFrame, variable: str) -> None:
     for name, line in rows.groupby(row_names(rows), sort=False):
-        style = STYLES.get(line["method"].iloc[0], OTHER)
-        axes.errorbar(line[variable], line["mean"], line["sd"].fillna(0), label=name, markersize=4, **style)
+        axes.errorbar(line[variable], line["mean"], line["sd"].fillna(0), **_style(name, line))
     axes.set(xscale="log", xlabel="λ" if variable == "strength" else "masks")
-
-
-def _curves(axes: Axes, runs: pd.DataFrame) -> None:
-    for name, group in runs.groupby(row_names(runs), sort=False):
-        style = STYLES.get(group["method"].iloc[0], OTHER)
-        axes.plot(mean_curve(group), label=name, markersize=4, **style)
-    axes.axvline(0, color="grey", linestyle=":")
-    axes.set_xlabel("steps since feedback was switched on")

@@ -4,16 +4,16 @@ import base64
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from xilkit.experiments import figures, published, reproduction
-from xilkit.experiments.plans import EXPERIMENTS
+from xilkit.experiments.plans import EXPERIMENTS, Entry
+from xilkit.experiments.store import Results
 from xilkit.plots.figures import png
 
-NAMES = {"mnist": "Decoy MNIST", "fashion_mnist": "Decoy Fashion-MNIST", "isic": "ISIC"}
 KEY = "Mean ± sd over seeds; in brackets, the paper's figure, for its own network and data."
 SHOWS = {
     "main": "Accuracy and wr in percent, and seconds of training.",
@@ -22,6 +22,11 @@ SHOWS = {
     "switch": "Test accuracy in percent, after training without feedback and then as long again with it.",
     "strength": "Test accuracy in percent, by λ. Vanilla and CE have no λ.",
     "isic": "In percent, with machine-made masks. Recall is of malignant lesions, without and with stickers pasted on.",
+}
+METRICS = {  # the other experiments show only the test accuracy
+    "main": ["train_accuracy", "test_accuracy", "flip_rate", "wr_gradient", "wr_GradCAM", "wr_LIME", "seconds"],
+    "robustness": ["gain"],
+    "isic": ["auc_np", "recall", "recall_pasted", "accuracy_p", "accuracy_np", "wr_gradient", "wr_GradCAM", "seconds"],
 }
 
 
@@ -37,6 +42,25 @@ class Outcome:
     preset: str
     runs: pd.DataFrame
 
+    @classmethod
+    def of(cls, name: str, plan: list[Entry], results: Results) -> Self:
+        rows, variable = [], EXPERIMENTS[name].variable
+        for method, value, settings in plan:
+            result, training = results[settings.key], settings.training
+            length = f"{training.steps} steps" if training.steps else f"{training.epochs} epochs"
+            row = {"dataset": settings.dataset, "method": method, "length": length, "seed": settings.seed}
+            row |= {variable: value} if variable else {}
+            row |= {key: result.get(key) for key in ("status", "message", "curve")} | {"test_accuracy": float("nan")}
+            if result["status"] == "finished":
+                row |= {"seconds": result["seconds"], **result["scores"]}
+            rows.append(row)
+        runs = pd.DataFrame(rows)
+        if name == "robustness":
+            vanilla = runs["test_accuracy"].where(runs["method"] == "Vanilla")
+            alike = [runs[key] for key in ("dataset", "length", "seed")]
+            runs["gain"] = runs["test_accuracy"] - vanilla.groupby(alike).transform("first")
+        return cls(name, plan[0].settings.preset, runs)
+
     @property
     def title(self) -> str:
         return f"{EXPERIMENTS[self.name].title} ({self.preset} preset)"
@@ -45,44 +69,34 @@ class Outcome:
     def variable(self) -> str | None:
         return EXPERIMENTS[self.name].variable
 
-    @property
-    def metrics(self) -> list[str]:
-        by_name = {"main": [*published.COLUMNS[:2], "flip_rate", *published.COLUMNS[2:]], "robustness": ["gain"]}
-        by_name["isic"] = ["auc_np", "recall", "recall_pasted", *published.ISIC_COLUMNS, "seconds"]
-        return by_name.get(self.name, ["test_accuracy"])
-
     @cached_property
     def table(self) -> pd.DataFrame:
         keys, rows = ["dataset", "method", "length", *filter(None, [self.variable])], []
         for values, runs in self.runs.groupby(keys, sort=False):
             row = dict(zip(keys, values, strict=True))
-            paper = published.figures(self.name, row["dataset"], row["method"], row.get(self.variable or ""))
             counts = {"runs": len(runs), "failed": int((runs["status"] != "finished").sum())}
-            for metric, scores in runs.reindex(columns=self.metrics).items():
+            for metric, scores in runs.reindex(columns=METRICS.get(self.name, ["test_accuracy"])).items():
+                theirs, _ = published.figure(self.name, row["dataset"], row["method"], row.get("quality", metric))
                 spread = {"mean": scores.mean(), "sd": scores.std()}
-                rows.append(row | {"metric": metric} | spread | counts | {"published": paper.get(metric, float("nan"))})
+                rows.append(row | {"metric": metric} | spread | counts | {"published": theirs})
         return pd.DataFrame(rows)
 
     @cached_property
     def figure(self) -> Figure:
         if (self.name, self.preset) == ("main", "paper"):
-            return reproduction.draw(self.title, self.table, self.runs, NAMES)
-        return figures.draw(self.name, self.title, self.table, self.runs, NAMES)
+            return reproduction.draw(self.title, self.table, self.runs)
+        return figures.draw(self.name, self.title, self.table, self.runs)
 
     def summaries(self) -> dict[str, pd.DataFrame]:
         """For each data set, the table as it is printed."""
-        result = {}
+        summaries, column = {}, self.variable or "metric"
         for dataset, table in self.table.groupby("dataset", sort=False):
-            rows: dict[tuple[str, str], dict[str, str]] = {}
-            for cell in table.to_dict("records"):
-                heading = cell[self.variable] if self.variable else cell["metric"].replace("_", " ")
-                row = rows.setdefault(
-                    (cell["method"], cell["length"]), {"method": cell["method"], "length": cell["length"]}
-                )
-                row["seeds"] = str(max(cell["runs"], int(row.get("seeds", 0))))
-                row[heading if isinstance(heading, str) else f"{heading:g}"] = _cell(cell)
-            result[NAMES[dataset]] = pd.DataFrame(list(rows.values())).fillna("")
-        return result
+            rows = []
+            for (method, length), row in table.groupby(["method", "length"], sort=False):
+                cells = {_heading(cell[column]): _cell(cell) for cell in row.to_dict("records")}
+                rows.append({"method": method, "length": length, "seeds": str(row["runs"].max())} | cells)
+            summaries[figures.NAMES[dataset]] = pd.DataFrame(rows).fillna("")
+        return summaries
 
     def failures(self) -> list[str]:
         failed = self.runs[self.runs["status"] != "finished"].to_dict("records")
@@ -103,6 +117,10 @@ class Outcome:
         picture = "data:image/png;base64," + base64.b64encode(png(self.figure)).decode()
         parts.append(f'<img style="max-width:100%" alt="{escape(self.title)}" src="{picture}">')
         return "\n".join(parts)
+
+
+def _heading(value: str | float) -> str:
+    return value.replace("_", " ") if isinstance(value, str) else f"{value:g}"
 
 
 def _cell(cell: dict[str, Any]) -> str:

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 from xilkit import datasets, models, obtain
@@ -22,18 +22,19 @@ from xilkit.training.presets import Preset, as_preset
 REVISION = 1
 DATASETS = {"mnist": datasets.decoy_mnist, "fashion_mnist": datasets.decoy_fashion_mnist}
 STRATEGIES: dict[str, type[Strategy]] = {each.name: each for each in published()} | {Transplant.name: Transplant}
+NAMED = ("preset", "dataset", "method", "seed", "quality", "masks", "late")  # as they stand in a record
 STRATEGY_OPTIONS = ("relu", "sigmoid", "fill", "copies", "vary")
 BASELINES = ("No decoy", "Vanilla")
 ISIC = "isic"
 # Left out of a record while they are not in use, so that results stay valid when such a setting is added.
-OPTIONAL = ("class_weights", "momentum", "images", "muon", "decay_share")
+OPTIONAL = ("class_weights", "momentum", "muon", "decay_share")
 
 
 @dataclass(frozen=True)
 class Settings:
     """preset:   "lesson" (bundled data, lesson_cnn) or "paper" (all 60,000 images, paper_cnn on 0–255)
     method:   a strategy's name, "Vanilla" or "No decoy"
-    options:  the strategy's arguments, as pairs
+    options:  the strategy's arguments
     masks:    how many images have feedback, drawn at random; None for all
     length:   epochs with "paper", steps with "lesson"; None for the preset's own
     own:      a user's strategy. Its `options` are only its fingerprint, and any λ.
@@ -45,14 +46,14 @@ class Settings:
     dataset: str
     method: str
     seed: int
-    options: tuple[tuple[str, Any], ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+    length: int | None = None
     quality: str = "correct"
     masks: int | None = None
-    length: int | None = None
     late: bool = False
-    images: str | None = None
-    folder: str | None = field(default=None, compare=False)
-    own: Strategy | None = field(default=None, compare=False)
+    images: str = ""
+    folder: str | None = None
+    own: Strategy | None = None
 
     @property
     def kind(self) -> Kind:
@@ -72,7 +73,7 @@ class Settings:
     @property
     def before(self) -> "Settings":
         """The run that a late one starts from."""
-        return replace(self, method="Vanilla", options=(), quality="correct", masks=None, late=False, own=None)
+        return replace(self, method="Vanilla", options={}, quality="correct", masks=None, late=False, own=None)
 
     @property
     def resumable(self) -> "Settings":
@@ -80,35 +81,31 @@ class Settings:
         return self if self.training.decay or self.late else replace(self, length=None)
 
     @property
-    def record(self) -> dict[str, Any]:
-        """All that decides the result, with every default spelled out."""
-        strategy, details = self.strategy(), {}
-        if strategy and not self.own:
-            strategy = strategy.tuned_for(self.kind)
-            details = {name: getattr(strategy, name) for name in STRATEGY_OPTIONS if hasattr(strategy, name)}
-            details |= {"value": strategy.value} if isinstance(strategy, CE) else {}
-            details |= strategy.explainer.options if isinstance(strategy, Loss) else {}
-            if strategy.has_penalty:
-                automatic = {"balance": strategy.balance or strategy.default_balance}
-                details |= {"clip": strategy.clip} | (
-                    automatic if strategy.strength is None else {"strength": strategy.strength}
-                )
-        if self.follows_the_script or self.own:
-            details |= dict(self.options) | authors.CONDITIONS.get(self.method, {})
-        given = {key: value for key, value in vars(self).items() if key not in ("options", "length", "folder", "own")}
-        training = _in_use(asdict(self.training)) | {"published": self.preset == "paper"}
-        return _in_use(given) | {"strategy": details, "training": training, "recipe": REVISION}
+    def may_be_continued(self) -> bool:
+        """Whether its last checkpoint may serve a late run, or a longer one."""
+        return not self.late and (self.method == "Vanilla" or not self.training.decay)
 
     @property
+    def record(self) -> dict[str, Any]:
+        """All that decides the result, with every default spelled out."""
+        strategy = None if self.own else self.strategy()
+        details = _details(strategy.tuned_for(self.kind)) if strategy else {}
+        if self.follows_the_script or self.own:
+            details |= self.options | authors.CONDITIONS.get(self.method, {})
+        usual, training = vars(Preset()), vars(self.training) | {"published": self.preset == "paper"}
+        training = {name: value for name, value in training.items() if name not in OPTIONAL or value != usual[name]}
+        record = {name: getattr(self, name) for name in NAMED} | ({"images": self.images} if self.images else {})
+        return record | {"strategy": details, "training": training, "recipe": REVISION}
+
+    @cached_property
     def key(self) -> str:
-        digest = hashlib.sha256(json.dumps(self.record, sort_keys=True).encode()).hexdigest()[:16]
-        method = re.sub(r"[^\w-]", "_", self.method)[:60]
-        return f"{self.preset}-{self.dataset}-{method}-{self.seed}-{digest}"
+        return key_of(self.record)
 
     def task(self) -> Any:
         if self.dataset == ISIC:
             return lesions(self.folder, self.preset == "paper")
-        return _task(self.dataset, self.preset == "paper", self.seed)
+        task = _decoys(self.dataset, self.preset == "paper", self.seed)
+        return task.without_decoy() if self.method == "No decoy" else task
 
     def model(self, task: Task) -> Any:
         if self.dataset == ISIC:
@@ -134,18 +131,32 @@ class Settings:
         return obtain.oracle(task, indices, quality=self.quality)
 
 
-def _in_use(values: dict[str, Any]) -> dict[str, Any]:
-    unused = asdict(Preset())
-    return {key: value for key, value in values.items() if key not in OPTIONAL or value != unused.get(key)}
+def key_of(record: dict[str, Any]) -> str:
+    """The name of a run's files."""
+    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()[:16]
+    method = re.sub(r"[^\w-]", "_", record["method"])[:60]
+    return f"{record['preset']}-{record['dataset']}-{method}-{record['seed']}-{digest}"
+
+
+def _details(strategy: Strategy) -> dict[str, Any]:
+    details = {name: getattr(strategy, name) for name in STRATEGY_OPTIONS if hasattr(strategy, name)}
+    details |= {"value": strategy.value} if isinstance(strategy, CE) else {}
+    details |= strategy.explainer.options if isinstance(strategy, Loss) else {}
+    if strategy.has_penalty:
+        automatic = {"balance": strategy.balance or strategy.default_balance}
+        details |= {"clip": strategy.clip} | (
+            automatic if strategy.strength is None else {"strength": strategy.strength}
+        )
+    return details
 
 
 @lru_cache(maxsize=1)
-def lesions(folder: str | None, paper: bool) -> Task:
+def lesions(folder: str | None, paper: bool) -> Any:
     """One split for all seeds, so that no test image of one is a validation image of another."""
     return datasets.isic(folder, size=(299, 299)) if paper else datasets.isic(folder)
 
 
 @lru_cache(maxsize=1)
-def _task(dataset: str, full: bool, seed: int) -> Task:
+def _decoys(dataset: str, full: bool, seed: int) -> Any:
     # The paper trains on all 60,000 images, and so has none left for validation.
     return DATASETS[dataset](seed, full=full, validation=0 if full else None)

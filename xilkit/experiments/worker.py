@@ -8,7 +8,6 @@ import warnings
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,10 +23,8 @@ from xilkit.explain import named
 from xilkit.metrics.scores import answers, carrying, explained, map_scores
 from xilkit.obtain.cues import cue_of
 from xilkit.revise.strategy import usable
-from xilkit.task import Task
 from xilkit.training import Run, Trainer
 
-CHECKPOINT = ".checkpoint.npz"
 CHECKPOINT_SECONDS = 5  # at an epoch's end, if the last one is at least this old
 
 
@@ -36,7 +33,8 @@ def carry_out(settings: Settings, store: Store, device: str | None, explain: boo
     """The run's result. An error is a result too, so that the sweep goes on."""
     versions = {"xilkit": xilkit.__version__, "torch": str(torch.__version__), "python": platform.python_version()}
     try:
-        trainer, curve = _train(settings, store, device)
+        trainer = _trainer(settings, store, device)
+        curve = _train(trainer, settings, store)
         run = trainer.finish()
         result: Result = {"status": run.status, "message": run.message}
         result |= {"seconds": round(run.seconds, 2), "device": _device_name(trainer.device), "curve": curve}
@@ -47,52 +45,47 @@ def carry_out(settings: Settings, store: Store, device: str | None, explain: boo
     return result | {"explained": explain, "wr_rule": WR_RULE, "versions": versions}
 
 
-def _train(settings: Settings, store: Store, device: str | None) -> tuple[Trainer, list[list[float]]]:
-    """The trainer at its end, and the test accuracy after each epoch, as pairs [step, accuracy]."""
-    task = _task(settings)
+def _trainer(settings: Settings, store: Store, device: str | None) -> Trainer:
+    task = settings.task()
     model = settings.model(task)
     if settings.late:
-        before = _train(settings.before, store, device)[0].finish()
-        if before.status != "finished":
-            raise ValueError(f"The run without feedback failed. {before.message}")
-        model = before.model
+        earlier = _trainer(settings.before, store, device)
+        _train(earlier, settings.before, store)
+        if earlier.finish().status != "finished":
+            raise ValueError(f"The run without feedback failed. {earlier.run.message}")
+        model = earlier.run.model
+    # Many steps of a small network are what a CUDA graph is for.
+    graph = pick_device(device).type == "cuda" and settings.dataset != ISIC
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "All .* masks are empty")
         # No validation curve: nothing is chosen here, and the last epoch counts.
         taught = replace(task, val=task.val[:0]), *usable(settings.feedback(task), settings.strategy())
-        # Many steps of a small network are what a CUDA graph is for.
-        graph = pick_device(device).type == "cuda" and settings.dataset != ISIC
-        options: dict[str, Any] = {
-            "seed": settings.seed,
-            "preset": settings.training,
-            "device": device,
-            "cuda_graph": graph,
-        }
-        trainer = Trainer(model, *taught, **options)
-    curve, is_ours = [], True
-    saved = store.read_arrays(settings.resumable, CHECKPOINT)
-    if saved:
-        so_far = json.loads(saved.pop("curve").tobytes())
-        is_ours = so_far[-1][0] <= trainer.total  # or else it belongs to a longer run
-        if is_ours:
-            curve = so_far
-            trainer.restore(saved)
+        return Trainer(model, *taught, seed=settings.seed, preset=settings.training, device=device, cuda_graph=graph)
 
-    measured = _measured_steps(settings, trainer)
+
+def _train(trainer: Trainer, settings: Settings, store: Store) -> list[list[float]]:
+    """Go on from the checkpoint to the end. Returns the test accuracy after each epoch, as pairs [step, accuracy]."""
+    saved = store.read_checkpoint(settings)
+    curve = json.loads(saved.pop("curve").tobytes()) if saved else []
+    is_of_longer_run = bool(curve) and curve[-1][0] > trainer.total
+    if is_of_longer_run:
+        curve = []
+    elif saved:
+        trainer.restore(saved)
+
+    measured, test, saved_at = _measured_steps(settings, trainer), trainer.task.test, time.monotonic()
     if 0 in measured and not curve:
-        curve.append([0, round(metrics.accuracy(trainer.run, task.test), 2)])
-    saved_at = time.monotonic()
+        curve.append([0, round(metrics.accuracy(trainer.run, test), 2)])
     for run in trainer:
         if run.status == "diverged" or run.steps not in measured:
             continue
-        curve.append([run.steps, round(metrics.accuracy(run, task.test), 2)])
-        at_end = run.steps == trainer.total and _is_continued(settings)
-        if is_ours and (at_end or time.monotonic() - saved_at > CHECKPOINT_SECONDS):
-            arrays = trainer.checkpoint() | {"curve": np.frombuffer(json.dumps(curve).encode(), np.uint8)}
-            with suppress(OSError):  # a worker on another machine may not have this folder
-                store.write_arrays(settings.resumable, CHECKPOINT, arrays)
+        curve.append([run.steps, round(metrics.accuracy(run, test), 2)])
+        at_end = run.steps == trainer.total and settings.may_be_continued
+        if not is_of_longer_run and (at_end or time.monotonic() - saved_at > CHECKPOINT_SECONDS):
+            so_far = np.frombuffer(json.dumps(curve).encode(), np.uint8)
+            store.write_checkpoint(settings, trainer.checkpoint() | {"curve": so_far})
             saved_at = time.monotonic()
-    return trainer, curve
+    return curve
 
 
 def _measured_steps(settings: Settings, trainer: Trainer) -> set[int]:
@@ -104,32 +97,9 @@ def _measured_steps(settings: Settings, trainer: Trainer) -> set[int]:
     return steps
 
 
-def epochs_done(settings: Settings, store: Store) -> int:
-    """By its checkpoint, so that the command can follow a worker in another process."""
-    try:
-        with open(store.path(settings.resumable, CHECKPOINT), "rb") as file, np.load(file) as arrays:
-            return len(json.loads(arrays["curve"].tobytes()))
-    except Exception:  # there is none yet; and the worker names one that is damaged
-        return 0
-
-
-def _is_continued(settings: Settings) -> bool:
-    """Whether the last checkpoint may serve a late run, or a longer one."""
-    return not settings.late and (settings.method == "Vanilla" or not settings.training.decay)
-
-
-def tidy_up(settings: Settings, store: Store) -> None:
-    if not _is_continued(settings):
-        store.path(settings.resumable, CHECKPOINT).unlink(missing_ok=True)
-
-
-def _task(settings: Settings) -> Task:
-    return settings.task().without_decoy() if settings.method == "No decoy" else settings.task()
-
-
 def _scores(settings: Settings, run: Run, explain: bool) -> dict[str, float]:
     """With the paper's preset, wr is in the authors' form."""
-    task, paper = _task(settings), settings.preset == "paper"
+    task, paper = settings.task(), settings.preset == "paper"
     model = placed(run, task.test.x)
     explainers = dict.fromkeys(named(*task.kind.explainers), task.kind.explained)
     if settings.follows_the_script:
