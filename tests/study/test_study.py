@@ -331,7 +331,7 @@ def test_the_widget_ignores_a_repeated_message_and_shows_no_text_when_static(fol
 def test_the_sample_of_each_format_opens(tmp_path):
     assert len(Sitting(SAMPLES / "study-v1.json", "judge", votes=tmp_path).order) == 4
     result = tally(SAMPLES / "key-v1.json", [SAMPLES / "votes-v1.json", SAMPLES / "crowd-results.csv"])
-    assert result.counts == {"RA-CNN": 1, "AT-CNN": 1, "equal": 1} and result.simulated
+    assert result.counts == {"RA-CNN": 1, "AT-CNN": 1, "equal": 1} and "SIMULATED" in result.title
     assert {each.VERSION for each in (formats.Study, formats.Key, formats.Ballot)} == {1}, (
         "Add a sample of the new version."
     )

@@ -1,7 +1,6 @@
-from .counting import tally as tally
+from .counting import Tally as Tally, tally as tally
 from .crowd import export as export
 from .design import Pair as Pair, write_study as write_study
 from .from_models import make as make
-from .result import Tally as Tally
 from .simulated import simulate as simulate
 from .sitting import Sitting as Sitting

@@ -62,8 +62,7 @@ def write_study(
     key_file, study_file = folder / "key.json", folder / "study.json"
     other_key = key_file.exists() and read_key(key_file).study != study
     if other_key or (study_file.exists() and read_study(study_file).id != study):
-        path = key_file if other_key else study_file
-        raise FileExistsError(f"{path} is of another study, whose votes need its key. Choose another folder.")
+        raise FileExistsError(f"{folder} holds another study, whose votes need its key. Choose another folder.")
     Key(study=study, names=names, items=answers).save(key_file)
     Study(study=study, shares=shares, items=dict(sorted(items.items()))).save(study_file)
     return study_file

@@ -27,9 +27,6 @@ class Item(Fields):
     a: list[int]
     b: list[int]
 
-    def highlights(self, side: str) -> list[int]:
-        return self.a if side == "a" else self.b
-
 
 class Study(StoredFile):
     FORMAT, MAX_BYTES = "xilkit-study", 100_000_000
@@ -52,6 +49,11 @@ class Answer(Fields):
     gold: bool
     first: Literal["a", "b"]  # the side of the first model, or of the right answer
 
+    @property
+    def sides(self) -> list[Side]:
+        """The votes for the first model, for the second, and for neither."""
+        return ["a", "b", "equal"] if self.first == "a" else ["b", "a", "equal"]
+
 
 class Key(StoredFile):
     FORMAT, MAX_BYTES = "xilkit-key", 10_000_000
@@ -64,7 +66,6 @@ class Key(StoredFile):
 class Vote(Fields):
     side: Side  # as in study.json, whichever way round the judge saw the two
     time: NonNegativeFloat
-    assignment: str = Field(default="", exclude=True)  # on a crowd platform, where it may be rejected later
 
 
 class Ballot(StoredFile):
@@ -79,6 +80,7 @@ class Ballot(StoredFile):
     simulated: bool
     votes: Annotated[dict[str, Vote], FAIL_FAST]
     files: list[str] = Field(default=[], exclude=True)  # where the tally found them
+    assignment: str = Field(default="", exclude=True)  # on a crowd platform, where it may be rejected later
 
     def add(self, votes: dict[str, Vote]) -> list[str]:
         """Keep the later answer to each item. Returns the items that had two different answers."""

@@ -10,7 +10,6 @@ from xilkit.study.design import Pair
 from xilkit.study.formats import Answer, Ballot, Item, Side, Vote, digest, read_key, read_study
 from xilkit.study.sitting import share
 
-SIDES: list[Side] = ["a", "b", "equal"]
 Score = Callable[[Pair], tuple[float, float]]
 
 
@@ -22,17 +21,15 @@ def simulate(
     score: Score | None = None,
     noise: float = 0.0,
     careless: int = 0,
-    votes: PathLike | None = None,
     seed: int = 0,
 ) -> list[Path]:
-    """Write vote files that are marked as simulated, and return their paths.
+    """Write vote files that are marked as simulated into `simulated/`, in place of earlier ones. Returns their paths.
 
     judges:   how many careful ones; by default three for each item
     prefer:   the odds of a vote for the first model, the second and "equal"
     score:    in place of `prefer`, from a Pair to the worth of its (first, second) highlights; the higher one wins
     noise:    the share of the votes on real items that are cast at random
     careless: how many more judges vote at random, and fail gold
-    votes:    the folder to write to, in place of earlier simulated files; by default `simulated` in the study's
     """
     study, key, noise = read_study(folder), read_key(folder), number("noise", noise, most=1)
     if study.id != key.study:
@@ -44,22 +41,18 @@ def simulate(
     chance = random.Random(whole_number("seed", seed))
 
     def choose(item: Item, answer: Answer, cares: bool) -> Side:
-        first: Side = answer.first
-        second: Side = "b" if first == "a" else "a"
+        first, second, equal = answer.sides
         if answer.gold:
             return first if cares else second
         if not cares or chance.random() < noise:
-            return chance.choice(SIDES)
+            return chance.choice(sorted(answer.sides))
         if score is None:
-            sides: list[Side] = [first, second, "equal"]
-            return chance.choices(sides, odds)[0]
-        highlights = tuple(item.highlights(first)), tuple(item.highlights(second))
-        ours, theirs = score(Pair(tuple(item.sentences), item.label, *highlights))
-        if ours == theirs:
-            return "equal"
-        return first if ours > theirs else second
+            return chance.choices(answer.sides, odds)[0]
+        highlights = (item.a, item.b) if first == "a" else (item.b, item.a)
+        ours, theirs = score(Pair(tuple(item.sentences), item.label, *map(tuple, highlights)))
+        return equal if ours == theirs else first if ours > theirs else second
 
-    target, files = Path(votes or Path(folder, "simulated")).expanduser(), {}
+    target, files = Path(folder, "simulated").expanduser(), {}
     for judge in range(1, careful + whole_number("careless", careless) + 1):
         name = f"simulated {judge}"
         sitting = digest(study.id, name, seed)[:16]

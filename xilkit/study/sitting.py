@@ -71,9 +71,8 @@ class Sitting:
     @property
     def shown(self) -> tuple[list[int], list[int]]:
         """The highlighted sentences of the first copy and of the second."""
-        item = self._current()
-        first, second = (self.study.items[item].highlights(side) for side in self._sides(item)[:2])
-        return first, second
+        item = self.study.items[self._current()]
+        return (item.a, item.b) if self._sides(self._current())[0] == "a" else (item.b, item.a)
 
     @property
     def choice(self) -> str | None:
@@ -114,9 +113,8 @@ class Sitting:
 
     def save(self, path: PathLike) -> None:
         """Write a copy of the vote file, as Download does."""
-        content = self.export()
         with replacing(path) as file:
-            file.write(content)
+            file.write(self.export())
 
     def export(self) -> bytes:
         if not self.ballot.judge:

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from scipy.stats import binomtest
+
 
 def majority(votes: Sequence[str]) -> str | None:
     """The answer with at least two votes, and more than any other."""
@@ -14,16 +16,12 @@ def majority(votes: Sequence[str]) -> str | None:
 
 def wilson(count: int, total: int) -> tuple[float, float]:
     """The 95% interval of a share."""
-    from scipy.stats import binomtest  # only here, since it is slow to load and a judge never needs it
-
-    low, high = binomtest(count, total).proportion_ci(method="wilson") if total else (0, 1)
+    low, high = binomtest(count, total).proportion_ci(method="wilson")
     return float(low), float(high)
 
 
 def sign_test(wins: int, losses: int) -> float:
     """The chance that a fair coin splits at least this unevenly, either way."""
-    from scipy.stats import binomtest
-
     return float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 

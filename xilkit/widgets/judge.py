@@ -2,8 +2,7 @@
 
 import base64
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import traitlets
@@ -41,50 +40,46 @@ class Judge(Widget):
         self._refresh()
 
     def begin(self, name: str, number: int | None = None) -> None:
-        with self._updating() as sitting:
-            sitting.begin(name, number)
+        self._do(self.sitting.begin, name, number)
 
     def vote(self, choice: str) -> None:
         """Answer "first", "second" or "equal"."""
-        with self._updating() as sitting:
-            sitting.vote(choice)
+        self._do(self.sitting.vote, choice)
 
     def back(self) -> None:
-        with self._updating() as sitting:
-            sitting.back()
+        self._do(self.sitting.back)
 
     def more(self, count: int = 10) -> None:
         """Go on past the share."""
-        with self._updating() as sitting:
-            sitting.more(count)
+        self._do(self.sitting.more, count)
 
     def save(self, path: PathLike) -> None:
         """Write a copy of the vote file, as Download does."""
-        with self._updating() as sitting:
-            sitting.save(path)
+        self._do(self.sitting.save, path)
 
-    @contextmanager
-    def _updating(self) -> Iterator[Sitting]:
+    def _do(self, action: Callable[..., None], *arguments: Any) -> None:
         with self._lock:
             try:
-                yield self.sitting
+                action(*arguments)
             finally:
                 self._refresh()
 
     def _receive(self, message: dict[str, Any]) -> None:
-        command = message.get("command")
-        with self._updating() as sitting:
-            if message.get("item") != sitting.item:
-                return  # sent twice: it must not answer an item that the judge has not seen
-            sitting.notice = ""
-            try:
-                if command == "download":
-                    data = base64.b64encode(sitting.export()).decode()
-                    self.send({"name": sitting.path and sitting.path.name, "data": data, "view": message.get("view")})
-                elif command in ("begin", "vote", "back", "more"):
-                    getattr(sitting, command)(*message.get("arguments", []))
-            except (ValueError, OSError) as error:
-                sitting.notice = str(error)
+        self._do(self._obey, message)
+
+    def _obey(self, message: dict[str, Any]) -> None:
+        sitting, command = self.sitting, message.get("command")
+        if message.get("item") != sitting.item:
+            return  # sent twice: it must not answer an item that the judge has not seen
+        sitting.notice = ""
+        try:
+            if command == "download":
+                data = base64.b64encode(sitting.export()).decode()
+                self.send({"name": sitting.path and sitting.path.name, "data": data, "view": message.get("view")})
+            elif command in ("begin", "vote", "back", "more"):
+                getattr(sitting, command)(*message.get("arguments", []))
+        except (ValueError, OSError) as error:
+            sitting.notice = str(error)
 
     def _refresh(self) -> None:
         sitting = self.sitting
