@@ -19,6 +19,7 @@ from xilkit._engine.class_order import names_of
 from xilkit._util.files import PathLike
 from xilkit._util.randomness import seeded
 from xilkit.models.encoders import Encoder, TextEncoder
+from xilkit.models.pretrained import check_colour
 from xilkit.task import Task
 
 
@@ -52,9 +53,8 @@ def from_hub(
     standardise = nn.BatchNorm1d(features.shape[1], eps=1e-8).requires_grad_(False)
     standardise.running_mean = features.mean(dim=0)
     standardise.running_var = features.var(dim=0, correction=0).mean().clamp(min=1e-8).repeat(features.shape[1])
-    output = nn.utils.skip_init(nn.Linear, features.shape[1], len(task.classes))
     with seeded(seed, "head"):
-        output.reset_parameters()
+        output = nn.Linear(features.shape[1], len(task.classes))
     body.encoder.requires_grad_(not frozen)
     return nn.Sequential(OrderedDict(body.named_children(), standardise=standardise, output=output)).eval()
 
@@ -73,13 +73,9 @@ def from_transformers(
     network = copy.deepcopy(classifier).float().eval()
     trial = tokenizer(["A trial."], return_tensors="pt").to(next(network.parameters()).device)
     with torch.no_grad():
-        expected = getattr(network(**trial), "logits", None)
-        output = None if expected is None or expected.ndim != 2 else _cut_off_last_layer(network)
-        if (
-            output is None
-            or expected is None
-            or not torch.allclose(output(network(**trial).logits), expected, atol=1e-4)
-        ):
+        expected = getattr(network(**trial), "logits", torch.empty(0))
+        output = _cut_off_last_layer(network) if expected.ndim == 2 else None
+        if output is None or not torch.allclose(output(network(**trial).logits), expected, atol=1e-4):
             raise ValueError(
                 f"This {type(classifier).__name__} does not end in one linear layer that gives a logit for each class. "
                 "Load it with AutoModelForSequenceClassification, or give its name to xk.models.from_hub."
@@ -99,12 +95,8 @@ def _cut_off_last_layer(network: nn.Module) -> nn.Linear | None:
     return layers[-1][1]
 
 
-def _colours_as(processor: Any, task: Task) -> nn.Conv2d:
+def _colours_as(processor: Any) -> nn.Conv2d:
     """What the processor does to a pixel, found by showing it black, red, green and blue. Some even swap channels."""
-    if task.shape[0] != 3:
-        raise ValueError(
-            f"This network reads 3 colour channels, and these images have {task.shape[0]}. Repeat a grey one."
-        )
     flat = [Image.new("RGB", (64, 64), colour) for colour in ("#000", "#f00", "#0f0", "#00f")]
     seen = processor(images=flat, return_tensors="pt")["pixel_values"]
     seen = seen[:, :, seen.shape[2] // 2, seen.shape[3] // 2].float()
@@ -114,10 +106,11 @@ def _colours_as(processor: Any, task: Task) -> nn.Conv2d:
 
 
 def _for_images(network: Any, processor: Any, task: Task) -> dict[str, nn.Module]:
+    check_colour(task)
     is_distilled = any(name.endswith(("head_dist", "distillation_classifier")) for name, _ in network.named_modules())
     for _ in range(2 if is_distilled else 1):  # such a DeiT has two heads
         _cut_off_last_layer(network)
-    layers: dict[str, nn.Module] = {"normalise": _colours_as(processor, task)}
+    layers: dict[str, nn.Module] = {"normalise": _colours_as(processor)}
     encoder = Encoder(network).eval()
     # A transformer would drop the pixels beyond its last whole patch, and some take only the size that they know.
     first = next((layer for layer in network.modules() if isinstance(layer, nn.Conv2d)), None)
@@ -127,10 +120,8 @@ def _for_images(network: Any, processor: Any, task: Task) -> dict[str, nn.Module
         with torch.no_grad():
             encoder(torch.zeros(1, 3, *size))
     except (ValueError, AssertionError, RuntimeError):
-        about, config = (
-            getattr(processor, "data_config", None),
-            getattr(network.config, "vision_config", network.config),
-        )
+        about = getattr(processor, "data_config", None)
+        config = getattr(network.config, "vision_config", network.config)
         known = about["input_size"][1:] if about else config.image_size  # timm's networks have the first
         size = (known, known) if isinstance(known, int) else tuple(known)
     if size != task.shape[1:]:

@@ -15,7 +15,7 @@ from xilkit._util.randomness import seeded
 from xilkit.task import Task
 
 RESNET = "timm/resnet18.a1_in1k"
-IMAGENET_MEAN, IMAGENET_SD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+IMAGENET = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])  # each channel's mean and sd
 HEAD = 32  # feature maps
 
 
@@ -31,15 +31,15 @@ def resnet18(
     """
     import torchvision
 
+    check_colour(task)
     with seeded(seed, "weights"):
         whole = torchvision.models.resnet18()
     if weights is not None:
         _load(whole, weights)
     early = dict(list(whole.named_children())[:7])
-    body = nn.Sequential(OrderedDict(normalise=_normalise(task), **early))
-    sample = task.train.at_most(32).x[:]
+    body = nn.Sequential(OrderedDict(normalise=_standardise(*IMAGENET), **early))
     with torch.no_grad():  # features of unit spread, without which the new layers learn far more slowly
-        features = body.eval()(sample)
+        features = body.eval()(task.train.at_most(32).x[:])
     with seeded(seed, "head"):
         head = _head(features.shape[2], features.shape[3], len(task.classes))
     standardise = _standardise(features.mean(dim=(0, 2, 3)), features.std(dim=(0, 2, 3)).clamp(min=0.1))
@@ -69,6 +69,7 @@ def vgg16(
     """
     import torchvision
 
+    check_colour(task)
     if min(task.shape[1:]) < 32:
         raise ValueError("VGG16 needs images of at least 32×32 pixels.")
     with seeded(seed, "weights"):
@@ -79,10 +80,8 @@ def vgg16(
     elif weights is not None:
         _load(whole, weights)
     whole.classifier[-1] = output
-    layers = {"features": whole.features, "avgpool": whole.avgpool, "flatten": nn.Flatten()}
-    return _frozen(
-        nn.Sequential(OrderedDict(normalise=_normalise(task), **layers, classifier=whole.classifier)), frozen
-    )
+    layers = OrderedDict(normalise=_standardise(*IMAGENET), features=whole.features, avgpool=whole.avgpool)
+    return _frozen(nn.Sequential(OrderedDict(layers, flatten=nn.Flatten(), classifier=whole.classifier)), frozen)
 
 
 def _load(network: nn.Module, weights: PathLike) -> None:
@@ -92,13 +91,12 @@ def _load(network: nn.Module, weights: PathLike) -> None:
         raise ValueError(f"{weights} holds the weights of another network: {str(error)[:300]}") from None
 
 
-def _normalise(task: Task) -> nn.Module:
+def check_colour(task: Task) -> None:
     if task.shape[0] != 3:
         raise ValueError(
             f"A pretrained network reads 3 colour channels, and these images have {task.shape[0]}. "
             "Repeat a grey channel three times, or use xk.models.lesson_cnn."
         )
-    return _standardise(IMAGENET_MEAN, IMAGENET_SD)
 
 
 def _standardise(mean: Tensor, sd: Tensor) -> nn.BatchNorm2d:

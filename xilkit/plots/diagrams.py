@@ -6,8 +6,8 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from xilkit.plots.figures import Plot, label
-from xilkit.plots.pictures import BAR, ORANGE, overlay, with_mask
+from xilkit.plots.figures import Plot, draw, label
+from xilkit.plots.pictures import BAR, ORANGE
 
 STEPS = {
     "Select": "which example\nto ask about",
@@ -38,13 +38,8 @@ def row(title: str, parts: Sequence[Panel | str]) -> Plot:
         if isinstance(part, str):
             _words(axes, part, 18 if len(part) == 1 else 12)
             continue
-        axes.set_xlabel(label(part.title, 21), fontsize=9)
         if part.image is not None:
-            if part.map is None or part.map.is_floating_point():
-                axes.imshow(overlay(part.image, part.map), interpolation="nearest")
-            else:
-                axes.imshow(with_mask(part.image, part.map, part.ink))
-            axes.set(xticks=[], yticks=[])
+            draw(axes, part.image, part.map, part.ink)
         elif part.bars:
             axes.barh(list(part.bars), list(part.bars.values()), color=BAR)
             axes.axvline(0, color="black", linewidth=0.8)
@@ -53,6 +48,7 @@ def row(title: str, parts: Sequence[Panel | str]) -> Plot:
             axes.spines[["top", "right"]].set_visible(False)
         else:
             _words(axes, part.words, 11)
+        axes.set_xlabel(label(part.title, 21), fontsize=9, labelpad=4)
     return figure
 
 

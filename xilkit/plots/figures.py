@@ -52,9 +52,13 @@ def label(text: Any, width: int = 18) -> str:
     return textwrap.fill(str(text), width, max_lines=4, break_long_words=len(str(text)) > 24).replace("$", r"\$")
 
 
-def draw(axes: Axes, image: Tensor, map: Tensor | None = None) -> None:
-    axes.imshow(overlay(image, map), interpolation="nearest")
+def draw(axes: Axes, image: Tensor, map: Tensor | None = None, ink: str = "wrong") -> None:
+    """An image (C, H, W), with a map (1, H, W) over it and that map's scale below. A bool map is a mask, in `ink`."""
     axes.set(xticks=[], yticks=[])
+    if map is not None and map.dtype == torch.bool:
+        axes.imshow(with_mask(image, map, ink))
+        return
+    axes.imshow(overlay(image, map), interpolation="nearest")
     if map is not None:
         axes.set_xlabel(peak(map) + (", size only" if is_speckled(map) else ""), fontsize=7.5, labelpad=1.5)
 
@@ -105,13 +109,9 @@ def maps(x: Inputs, rows: Mapping[str, Tensor], titles: Iterable[Any] = (), *, r
     figure = Plot(f"{len(x)} images, and under them a row for each of: {', '.join(rows)}", *size)
     grid = figure.subplots(1 + len(rows), len(x), squeeze=False)
     for line, (name, row) in zip(grid, [("image", None), *rows.items()], strict=True):
+        ink = "right" if name in right else "wrong"
         for column, axes in enumerate(line):
-            image = as_images(x[column])
-            if row is not None and row.dtype == torch.bool:
-                axes.imshow(with_mask(image, row[column], "right" if name in right else "wrong"))
-                axes.set(xticks=[], yticks=[])
-            else:
-                draw(axes, image, None if row is None else row[column])
+            draw(axes, as_images(x[column]), None if row is None else row[column], ink)
         line[0].set_ylabel(label(name, 14), rotation=0, ha="right", va="center", fontsize=9)
     for axes, title in zip(grid[0], titles, strict=False):
         axes.set_title(label(title, 12), fontsize=9)

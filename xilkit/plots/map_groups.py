@@ -40,9 +40,8 @@ def clusters(
         for number, group in enumerate(groups)
     ]
     width, height = 0.8 * width, 0.8 * height
-    figure = Groups(
-        "; ".join(captions).replace("\n", ", "), 2 * TYPICAL * width + 2.2, len(groups) * (height + 0.1) + 0.4
-    )
+    description = "; ".join(captions).replace("\n", ", ")
+    figure = Groups(description, 2 * TYPICAL * width + 2.2, len(groups) * (height + 0.1) + 0.4)
     figure.groups = groups
     grid = figure.subplots(len(groups), 2 * TYPICAL, squeeze=False)
     for line, group, caption in zip(grid, groups, captions, strict=True):
