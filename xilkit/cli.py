@@ -3,10 +3,11 @@
 import argparse
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import xilkit
+from xilkit._util.files import replacing
 
 # Spelled out, so that --help is instant.
 EXPERIMENTS = ("main", "robustness", "efficiency", "switch", "strength", "isic")
@@ -22,13 +23,18 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _command(commands: Commands, name: str, run: Callable[..., int | None], help: str) -> argparse.ArgumentParser:
+    """`run` gets the command's arguments by name, and imports what it needs."""
+    parser = commands.add_parser(name, help=help)
+    parser.set_defaults(run=run)
+    return parser
+
+
 def _parser() -> argparse.ArgumentParser:
-    """Each command names its function as `run`, and that function imports what it needs."""
     parser = argparse.ArgumentParser(prog="xilkit", description="Explanatory interactive learning.")
     parser.add_argument("--version", action="version", version=xilkit.__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    audit = commands.add_parser("audit", help="find what a model relies on, in a folder of pictures")
-    audit.set_defaults(run=_audit)
+    audit = _command(commands, "audit", _audit, "find what a model relies on, in a folder of pictures")
     audit.add_argument("folder", metavar="FOLDER", help="with a folder for each class, or a table of labels")
     audit.add_argument("--model", metavar="NAME", help="a network on the Hugging Face hub; default: the Lab's")
     audit.add_argument("--output", default="audit.html", metavar="FILE", help="default: %(default)s")
@@ -39,27 +45,20 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_course(commands: Commands) -> None:
-    lab = commands.add_parser(
-        "lab", help="copy the lessons to a folder, and open them", epilog="Other options go to JupyterLab."
-    )
-    lab.set_defaults(run=_lab)
+    lab = _command(commands, "lab", _lab, "copy the lessons to a folder, and open them")
+    lab.epilog = "Other options go to JupyterLab."
     lab.add_argument("folder", nargs="?", default="xilkit-lessons", metavar="FOLDER", help="default: %(default)s")
     lab.add_argument("--no-open", action="store_true", help="only copy")
     course = commands.add_parser("course", help="make the folder for students, or try an assignment")
     actions = course.add_subparsers(metavar="{export,try}", required=True)
-    rehearse = actions.add_parser("try", help="solve an assignment as a simulated student, once for each kind")
-    rehearse.set_defaults(run=_rehearse)
+    rehearse = _command(actions, "try", _rehearse, "solve an assignment as a simulated student, once for each kind")
     rehearse.add_argument("assignment", metavar="FILE.toml")
-    export = actions.add_parser("export", help="write the folder for students")
-    export.set_defaults(run=_handout)
+    export = _command(actions, "export", _handout, "write the folder for students")
     export.add_argument("folder", nargs="?", default="xilkit-course", metavar="FOLDER", help="default: %(default)s")
-    export.add_argument(
-        "--repo", metavar="URL", help="the git repository to install from; default: a wheel in the folder"
-    )
+    export.add_argument("--repo", metavar="URL", help="a git repository to install from; default: a copied wheel")
     export.add_argument("--ref", help="its branch, tag or commit; default: the default branch")
     export.add_argument("--wheel", metavar="FILE", help="xilkit's wheel, to copy into the folder")
-    grade = commands.add_parser("grade", help="grade a folder of hand-ins")
-    grade.set_defaults(run=_grade)
+    grade = _command(commands, "grade", _grade, "grade a folder of hand-ins")
     grade.add_argument("folder", metavar="FOLDER", help="the hand-ins, as a folder or a zip")
     grade.add_argument("--course", default="", metavar="NAME", help="the course's name, as the students gave it")
     grade.add_argument("--output", metavar="FOLDER", help="default: grades, inside FOLDER or beside the zip")
@@ -71,10 +70,8 @@ def _add_course(commands: Commands) -> None:
 
 
 def _add_experiments(commands: Commands) -> None:
-    bench = commands.add_parser("bench", help="run one of the paper's experiments, or go on with it")
-    report = commands.add_parser("report", help="make one HTML page of all stored results")
-    bench.set_defaults(run=_bench)
-    report.set_defaults(run=_report)
+    bench = _command(commands, "bench", _bench, "run one of the paper's experiments, or go on with it")
+    report = _command(commands, "report", _report, "make one HTML page of all stored results")
     for command in (bench, report):
         command.add_argument("--results", default="xilkit-results", metavar="FOLDER", help="default: %(default)s")
     bench.add_argument("name", choices=EXPERIMENTS, nargs="?", default="main")
@@ -83,9 +80,7 @@ def _add_experiments(commands: Commands) -> None:
     bench.add_argument("--methods", type=_names, metavar="A,B", help="such as Vanilla,RRR,CE; default: all")
     bench.add_argument("--seeds", type=int, metavar="N", help="how many of the preset's five seeds")
     bench.add_argument("--length", type=int, metavar="N", help="epochs (paper) or steps (lesson)")
-    bench.add_argument(
-        "--qualities", type=_names, metavar="A,B", help="for robustness, such as arbitrary; default: all"
-    )
+    bench.add_argument("--qualities", type=_names, metavar="A,B", help="for robustness, such as empty; default: all")
     bench.add_argument("--folder", help="for isic: the images; default: as xk.datasets.isic()")
     where = bench.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, metavar="N", help="local processes; default: one a core, up to 8")
@@ -98,14 +93,12 @@ def _add_experiments(commands: Commands) -> None:
 def _add_study(commands: Commands) -> None:
     study = commands.add_parser("study", help="count the votes of a pairwise study, or export it for a crowd")
     actions = study.add_subparsers(metavar="{tally,export}", required=True)
-    tally = actions.add_parser("tally", help="count the votes")
-    tally.set_defaults(run=_tally)
+    tally = _command(actions, "tally", _tally, "count the votes")
     tally.add_argument("folder", metavar="FOLDER", help="the study's folder, or its key.json")
     tally.add_argument("votes", nargs="*", metavar="VOTES", help="vote files, CSV, folders or zips; default: FOLDER")
     tally.add_argument("--csv", metavar="FILE", help="also write a row for each judge")
     tally.add_argument("--encoding", metavar="NAME", help="of a crowd's CSV, such as cp1250; default: a guess")
-    export = actions.add_parser("export", help="write the items for a crowd platform")
-    export.set_defaults(run=_export)
+    export = _command(actions, "export", _export, "write the items for a crowd platform")
     export.add_argument("folder", metavar="FOLDER", help="the study's folder, or its study.json")
     export.add_argument("file", metavar="FILE.csv")
 
@@ -119,8 +112,7 @@ def _parse(arguments: Sequence[str]) -> dict[str, Any]:
     is_value = False
     for word in arguments:
         is_option = word.startswith("-")
-        passed_on = word not in ("--no-open", "-h", "--help") and (is_option or is_value)
-        if passed_on:
+        if word not in ("--no-open", "-h", "--help") and (is_option or is_value):
             theirs.append(word)
         else:
             ours.append(word)
@@ -158,10 +150,8 @@ def _grade(folder: str, **options: Any) -> None:
     print(xilkit.course.grade(folder, **options))
 
 
-def _bench(name: str, csv: str | None, **options: object) -> int:
-    from xilkit._util.files import replacing
-
-    outcome = xilkit.experiments.bench(name, **options)  # type: ignore[arg-type]
+def _bench(name: str, csv: str | None, **options: Any) -> int:
+    outcome = xilkit.experiments.bench(name, **options)
     print(f"\n{outcome}")
     if csv:
         with replacing(csv) as file:
