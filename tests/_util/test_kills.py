@@ -104,12 +104,3 @@ def test_a_kill_in_the_middle_of_a_save_loses_no_stroke_and_its_leftover_goes(ke
     assert Path("work.xilkit-journal").stat().st_size
     assert reopened(small) == kernel.confirmed == {3: [0, 1, 28], 7: [5, 6]}
     assert not Path("work.xilkit-journal").exists()
-
-
-def test_what_a_killed_migration_left_goes_once_it_is_old(small):
-    (half := Path("work.xilkit.0123abcd.part")).touch()
-    assert reopened(small) == {} and half.exists()  # for now, it could be another notebook's
-    (other := Path("work.xilkit.notes.part")).touch()
-    os.utime(half, (0, 0)), os.utime(other, (0, 0))
-    assert reopened(small) == {}
-    assert list(Path().glob("*.part")) == [other]

@@ -122,7 +122,7 @@ SPOILED = {
     "edited": (with_sql("UPDATE items SET checksum = 7"), "checksum"),
     "newer": (with_sql("UPDATE lab SET header = replace(header, '\"version\": 3', '\"version\": 9')"), "newer xilkit"),
     "a trigger": (with_sql("CREATE TRIGGER t AFTER INSERT ON lab BEGIN DELETE FROM items; END"), "other tables"),
-    "old, pickled": (as_version_1("masks.npy", pickled), "not an array of numbers"),
+    "old, pickled": (as_version_1("masks.npy", pickled), "Object arrays cannot be loaded"),
     "old, a bomb": (as_version_1("masks.npy", lambda content: bytes(50_000_000)), "too large"),
     "old, other images": (with_json(task={"name": "cats", "fingerprint": "0"}), "other images (cats)"),
     "old, no such image": (with_json(corrections=[FAR_OFF]), "index"),

@@ -1,11 +1,9 @@
 """Where xilkit's own files are, and how to write a file so that a crash leaves no half of it."""
 
-import glob
 import os
-import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,12 +35,3 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         os.replace(partial, target)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def remove_leftovers(path: PathLike) -> None:
-    """Delete what killed processes left of `replacing(path)`. A recent file stays: someone may still be writing it."""
-    with suppress(OSError):
-        target = Path(path).expanduser().resolve()
-        for partial in target.parent.glob(f"{glob.escape(target.name)}.{'[0-9a-f]' * 8}.part"):
-            if time.time() - partial.stat().st_mtime > 3600:
-                partial.unlink()

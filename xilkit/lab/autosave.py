@@ -6,12 +6,12 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from xilkit._util.files import PathLike, remove_leftovers, replacing
+from xilkit._util.files import PathLike, replacing
 from xilkit._util.stored import Unreadable
 from xilkit.lab import labfile, old_labfile
 from xilkit.lab.entries import Entry
 from xilkit.lab.pictures import Pictures
-from xilkit.lab.saved_work import WEIGHT_BYTES, Contents, Item, SavedWork
+from xilkit.lab.saved_work import WEIGHT_BYTES, Contents, Item, SavedWork, Version
 from xilkit.task import Task
 
 
@@ -31,7 +31,7 @@ def usual_path(task: Task, folder: Path) -> Path:
 
 def read(path: Path, name: str, pictures: Pictures) -> SavedWork:
     """All that is sound in a file of any version, or a ValueError that names it and the cause."""
-    saved = SavedWork(pictures.task, pictures)
+    saved = SavedWork(pictures)
     if old_labfile.is_old(path):
         saved.items = old_labfile.read(path, name, pictures)
     else:
@@ -57,24 +57,22 @@ class Autosave:
         """earlier: of the Lab that this one replaces. What that could not save is taken over."""
         self.asked_for = Path(path).expanduser().absolute()
         self.notice, self.failed = "", False
-        self._revision = ""  # of the file, after our last save
-        self._is_news = False
+        self._revision, self._in_file = "", dict[str, Version]()  # the file as our last save left it
         self._pictures = Pictures(task)
         self._header = labfile.Header.of(self._pictures)
         self.saved = self._open()
         self._had_a_file = self.path.exists()
         if earlier and earlier.failed and earlier._header.is_of(self._pictures):
-            self._merge(earlier.saved.items)
+            self.saved.merge(earlier.saved.items)
         self.at_first = self.saved.contents()
         self.notice = f"{self.notice} {self.saved.what_is_set_aside()}".strip()
-        remove_leftovers(self.path)
 
     def _open(self) -> SavedWork:
         """Read the file. If it is damaged or of other images, leave it as it is, and go on to name-2, name-3 and so on.
 
         What is sound in a damaged file comes along.
         """
-        first, causes, saved = self.asked_for, [], SavedWork(self._pictures.task, self._pictures)
+        first, causes, saved = self.asked_for, [], SavedWork(self._pictures)
         paths = (first if attempt == 1 else first.with_stem(f"{first.stem}-{attempt}") for attempt in count(1))
         for self.path in paths:
             if not self.path.exists():
@@ -87,9 +85,7 @@ class Autosave:
             except (ValueError, OSError) as error:
                 causes.append(str(error))
                 continue
-            for key, item in found.items.items():
-                if saved.lacks(key, item.version):
-                    saved.merge(key, item)
+            saved.merge(found.items)
             if not found.damage:
                 break
             causes.append(found.damage)
@@ -112,15 +108,15 @@ class Autosave:
                 "MB of those at most. Remove older runs to make room for the next ones."
             )
             self.saved.too_large = ""
-        self._is_news = False
         has_work = held.corrections or held.fine or held.ignored or any(row.kind == "run" for row in held.rows)
         if not (has_work or self._had_a_file or self.path.exists()):
             return False  # a Lab that was only looked at leaves no file behind
+        before = dict(self.saved.items)
         try:
             try:
                 self._exchange()
             except Unreadable:  # something else has taken the file's place
-                self._merge(self._open().items)
+                self.saved.merge(self._open().items)
                 self._exchange()
         except (OSError, Unreadable) as error:
             cause = getattr(error, "strerror", None) or error
@@ -128,31 +124,25 @@ class Autosave:
             self.failed = True
         else:
             self.failed, self._had_a_file = False, True
-        return self._is_news
-
-    def _merge(self, items: dict[str, Item]) -> None:
-        for key, item in items.items():
-            if self.saved.lacks(key, item.version):
-                self.saved.merge(key, item)
-                self._is_news = True
+        return self.saved.items != before
 
     def _exchange(self) -> None:
         """Take from the file what we lack, and give it what it lacks. No other process can save in between."""
         saved, path = self.saved, self.path
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and old_labfile.is_old(path):
-            self._merge(old_labfile.read(path, path.name, self._pictures))
+            saved.merge(old_labfile.read(path, path.name, self._pictures))
             with replacing(path) as file:
                 file.write(labfile.export(saved))
         with labfile.opened(path, path.name, to_write=True) as database:
-            if not database.revision or database.revision != self._revision:  # it is not as we left it
-                versions = database.versions()
+            is_as_we_left_it = database.revision and database.revision == self._revision
+            versions = self._in_file if is_as_we_left_it else database.versions()
+            if not is_as_we_left_it:
                 theirs = {key: database.item(key) for key, version in versions.items() if saved.lacks(key, version)}
                 if not versions.keys() & saved.items.keys():
                     _refuse_other_images(database, theirs, self._pictures)
-                self._merge(theirs)
-                saved.unsaved = {key for key, item in saved.items.items() if item.version != versions.get(key)}
-            if saved.unsaved:
-                database.write(self._header, ((key, item) for key, item in saved.items.items() if key in saved.unsaved))
-        self._revision = database.revision
-        saved.unsaved.clear()
+                saved.merge(theirs)
+            ours = {key: item for key, item in saved.items.items() if item.version != versions.get(key)}
+            if ours:
+                database.write(self._header, ours)
+        self._revision, self._in_file = database.revision, {key: item.version for key, item in saved.items.items()}

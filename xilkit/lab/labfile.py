@@ -7,7 +7,7 @@ import json
 import sqlite3
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -101,10 +101,10 @@ class Database:
             raise ValueError(f"the checksum of {key[:40]} is wrong")
         return Item(_VERSION.validate_json(version), _decoded(key, json.loads(about), safetensors.numpy.load(arrays)))
 
-    def write(self, header: Header, items: Iterable[tuple[str, Item]]) -> None:
+    def write(self, header: Header, items: dict[str, Item]) -> None:
         for table in () if self.header else SCHEMA:
             self._sql.execute(table)
-        for key, item in items:
+        for key, item in items.items():
             fields, named_arrays = _encoded(item.value)
             parts = json.dumps(item.version), json.dumps(fields), safetensors.numpy.save(named_arrays)
             self._sql.execute(
@@ -149,7 +149,7 @@ def export(saved: SavedWork) -> bytes:
     """A whole file. It is made in memory, since Download is the way out when the disk is full."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
         connection.execute("PRAGMA auto_vacuum = FULL")
-        Database(connection, "The copy").write(Header.of(saved.pictures), saved.items.items())
+        Database(connection, "The copy").write(Header.of(saved.pictures), saved.items)
         return connection.serialize()
 
 
@@ -163,7 +163,7 @@ def _encoded(value: Value) -> tuple[Any, dict[str, np.ndarray]]:
         entries = None if value.entries is None else [entry.model_dump() for entry in value.entries]
         return {"facts": facts_of(value), "entries": entries}, value.weights
     if isinstance(value, Figures):
-        return {"basis": value.basis, "scores": value.scores}, {} if value.maps is None else {"maps": value.maps}
+        return {"basis": value.basis, "scores": value.scores}, {}
     return None if value is None else value.model_dump(), {}
 
 
@@ -179,4 +179,4 @@ def _decoded(key: str, fields: Any, arrays: dict[str, np.ndarray]) -> Value:
         row = _StoredRow.model_validate(fields)
         return Row(**facts_of(row.facts), weights=arrays, entries=row.entries)
     figures = _StoredFigures.model_validate(fields)
-    return Figures(figures.basis, figures.scores, arrays.get("maps"))
+    return Figures(figures.basis, figures.scores)

@@ -27,13 +27,12 @@ GROWTH, SPARE = 8, 8_000_000  # a real file's arrays are not compressed, so it h
 
 @dataclass(eq=False)
 class OldRow(Facts):
-    """It holds only the names of its arrays, which are files of their own in the zip.
+    """It holds only the names of its weights, which are files of their own in the zip.
 
     The facts that it lacks have defaults, which mean what such a row meant.
     """
 
     scores: dict[str, float] = field(default_factory=dict)
-    maps: list[str] = field(default_factory=list)
     weights: list[str] = field(default_factory=list)
 
 
@@ -73,7 +72,7 @@ def read(path: Path, name: str, pictures: Pictures) -> dict[str, Item]:
             return _items(stored, archive, pictures)
     except Unreadable:
         raise
-    except (*BAD_ZIP, ValueError, LookupError, TypeError, OverflowError) as error:
+    except (*BAD_ZIP, ValueError, LookupError, TypeError, OverflowError, MemoryError) as error:
         raise labfile.not_a_lab_file(name, error) from None
 
 
@@ -97,32 +96,16 @@ def _items(stored: _LabJson, archive: zipfile.ZipFile, pictures: Pictures) -> di
         version = {hashlib.sha256(entry.model_dump_json().encode()).hexdigest()[:8]: 1}
         items[f"entry/{entry.picture.key}"] = Item(version, entry)
     for position, old in enumerate(stored.rows):
-        row = _row(old, archive, position)
-        items[f"row/{row.id}"] = Item({"zip": 1}, row)
-        items |= {f"figures/{row.id}/{name}": Item({"zip": 1}, each) for name, each in row.figures.items()}
+        weights = {name: _array(archive, f"rows/{position}/weights/{place}") for place, name in enumerate(old.weights)}
+        scores = Figures("", old.scores)
+        items[f"row/{old.id}"] = Item({"zip": 1}, Row(**facts_of(old), weights=weights))
+        items[f"figures/{old.id}/{PREDICTIONS}"] = Item({"zip": 1}, scores)
     return items
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(f"{name}.npy") as member:
-        np.lib.format.read_magic(member)
-        shape, fortran, dtype = np.lib.format.read_array_header_1_0(member)
-        data = member.read()
-    # Checked against the bytes that are really there, so that a header cannot claim the memory.
-    if dtype.kind not in "buif" or math.prod(shape) * dtype.itemsize != len(data):
+        array = np.lib.format.read_array(member, allow_pickle=False)
+    if array.dtype.kind not in "buif":
         raise ValueError(f"{name} is not an array of numbers")
-    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C").copy()
-
-
-def _row(old: OldRow, archive: zipfile.ZipFile, position: int) -> Row:
-    maps, weights = (
-        {key: _array(archive, f"rows/{position}/{group}/{place}") for place, key in enumerate(getattr(old, group))}
-        for group in ("maps", "weights")
-    )
-    row, scores = Row(**facts_of(old), weights=weights), dict(old.scores)
-    for explainer, its_maps in maps.items():
-        its_scores = {name: scores.pop(name) for name in list(scores) if name.endswith(f"_{explainer}")}
-        row.figures[explainer] = Figures("", its_scores, its_maps)
-    if scores:
-        row.figures[PREDICTIONS] = Figures("", scores)
-    return row
+    return array.copy(order="C")

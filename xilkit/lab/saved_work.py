@@ -6,8 +6,10 @@ What the learner removes stays as an item with no value, so that it does not com
 """
 
 import uuid
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from xilkit._util.words import counted
@@ -15,12 +17,12 @@ from xilkit.lab.entries import Entry
 from xilkit.lab.pictures import Pictures
 from xilkit.lab.rows import Figures, Row
 from xilkit.obtain.feedback import Correction
-from xilkit.task import Task
 
 WEIGHT_BYTES = 500_000_000  # in all; further rows are kept without their weights
 SAID = ("fine", "ignored")  # a name in either set is an item "figures/SET/NAME"
 Version = dict[str, int]
 Value = Entry | Row | Figures | None
+V = TypeVar("V")
 
 
 @dataclass(frozen=True)
@@ -44,47 +46,46 @@ def includes(version: Version, other: Version) -> bool:
 class SavedWork:
     """Its keys are "entry/PICTURE", "row/ID" and "figures/ID/NAME"."""
 
-    def __init__(self, task: Task, pictures: Pictures | None = None) -> None:
-        self.task, self.pictures = task, pictures or Pictures(task)
+    def __init__(self, pictures: Pictures) -> None:
+        self.task, self.pictures = pictures.task, pictures
         self.items: dict[str, Item] = {}
-        self.unsaved: set[str] = set()
         self.too_large = ""  # the latest row whose weights found no room
         self.damage = ""  # of the file that it was read from
         self._lab = uuid.uuid4().hex[:8]
-        # What the Lab held when it was last noted:
-        self.corrections: dict[int, Correction] = {}
-        self._keys: dict[int, str] = {}
+        self._keys: dict[int, str] = {}  # by image
         self._keys_given: set[str] = set()
-        self._entries: dict[int, Entry] = {}
         self._sources: WeakKeyDictionary[Correction, tuple[int, Entry]] = WeakKeyDictionary()
-        self._rows: set[str] = set()
-        self._said = dict.fromkeys(SAID, frozenset[str]())
+        # What the Lab held when it was last noted: its corrections, and the keys of all else.
+        self.corrections: dict[int, Correction] = {}
+        self._held: set[str] = set()
 
     def value(self, key: str) -> Value:
         return self.items[key].value if key in self.items else None
 
+    def values(self, kind: type[V]) -> dict[str, V]:
+        return {key: item.value for key, item in self.items.items() if isinstance(item.value, kind)}
+
     def change(self, key: str, value: Value) -> None:
-        version = dict(self.items[key].version) if key in self.items else {}
-        version[self._lab] = version.get(self._lab, 0) + 1
-        self.items[key] = Item(version, value)
-        self.unsaved.add(key)
+        version = self.items[key].version if key in self.items else {}
+        self.items[key] = Item(version | {self._lab: version.get(self._lab, 0) + 1}, value)
 
     def lacks(self, key: str, version: Version) -> bool:
         return key not in self.items or not includes(self.items[key].version, version)
 
-    def merge(self, key: str, theirs: Item) -> None:
-        """For an item that has changes which ours lacks."""
-        ours = self.items.get(key)
-        if ours is None or includes(theirs.version, ours.version):
-            self.items[key] = theirs
-            self.unsaved.discard(key)
-            return
-        value = ours.value or theirs.value
-        if isinstance(ours.value, Entry) and isinstance(theirs.value, Entry):
-            value = ours.value.joined(theirs.value)
-        labs = ours.version | theirs.version
-        self.items[key] = Item({lab: max(ours.version.get(lab, 0), theirs.version.get(lab, 0)) for lab in labs}, value)
-        self.change(key, value)
+    def merge(self, items: Mapping[str, Item]) -> None:
+        """Take over the changes of another copy."""
+        for key, theirs in items.items():
+            if not self.lacks(key, theirs.version):
+                continue
+            ours = self.items.get(key)
+            if ours is None or includes(theirs.version, ours.version):
+                self.items[key] = theirs
+                continue
+            value = ours.value or theirs.value
+            if isinstance(ours.value, Entry) and isinstance(theirs.value, Entry):
+                value = ours.value.joined(theirs.value)
+            self.items[key] = Item(dict(Counter(ours.version) | Counter(theirs.version)), value)  # | takes the larger
+            self.change(key, value)
 
     # From the Lab to the items
 
@@ -93,18 +94,25 @@ class SavedWork:
         for index in held.corrections | self.corrections:
             if held.corrections.get(index) is not self.corrections.get(index):
                 self._note_correction(index, held.corrections.get(index))
-        self.corrections = dict(held.corrections)
+        others: dict[str, Value] = {
+            f"figures/{kind}/{name}": Figures("", {}) for kind in SAID for name in getattr(held, kind)
+        }
         for row in held.rows:
-            self._note_row(row)
-        for kind, names in self._said.items():
-            for name in names ^ getattr(held, kind):
-                self.change(f"figures/{kind}/{name}", None if name in names else Figures("", {}))
-        self._said = {kind: getattr(held, kind) for kind in SAID}
-        now = {row.id for row in held.rows}
-        for removed in self._rows - now:
-            for key in [key for key in self.items if key.split("/")[1] == removed and self.value(key)]:
-                self.change(key, None)
-        self._rows = now
+            others[f"row/{row.id}"] = row
+            others |= {f"figures/{row.id}/{name}": figures for name, figures in row.figures.items()}
+        for key, value in others.items():
+            if self.value(key) is None:
+                self.change(key, self._within_limit(value) if isinstance(value, Row) else value)
+        for key in filter(self.value, self._held - others.keys()):
+            self.change(key, None)
+        self.corrections, self._held = dict(held.corrections), set(others)
+
+    def _within_limit(self, row: Row) -> Row:
+        rows = [*self.values(Row).values(), row]
+        if sum(array.nbytes for each in rows for array in each.weights.values()) <= WEIGHT_BYTES:
+            return row
+        self.too_large = row.name
+        return replace(row, weights={})
 
     def _note_correction(self, index: int, correction: Correction | None) -> None:
         key = self._key_of(index)
@@ -112,9 +120,8 @@ class SavedWork:
         if isinstance(old, Entry) and self._has_no_class(old) and (entry is None or entry.label is None):
             # The learner has not seen that label, so cannot have taken it away.
             entry = (entry or self.entry(index, Correction())).model_copy(update={"label": old.label})
-        self._entries.pop(index, None)
-        if entry:
-            self._entries[index] = entry
+            if correction:
+                self._sources[correction] = index, entry
         self.change(key, entry)
 
     def _key_of(self, index: int) -> str:
@@ -133,45 +140,33 @@ class SavedWork:
             known = self._sources[correction] = index, Entry.of(correction, self.pictures[index], self.task)
         return known[1]
 
-    def _note_row(self, row: Row) -> None:
-        if self.value(f"row/{row.id}") is None:
-            rows = [item.value for item in self.items.values() if isinstance(item.value, Row)]
-            fits = sum(array.nbytes for each in (*rows, row) for array in each.weights.values()) <= WEIGHT_BYTES
-            self.change(f"row/{row.id}", row if fits else replace(row, weights={}))
-            self.too_large = self.too_large if fits else row.name
-            for name, figures in row.figures.items():
-                self.change(f"figures/{row.id}/{name}", figures)
-
     # From the items to the Lab
 
     def contents(self) -> Contents:
         """What the Lab is to hold from now on. A correction that has not changed is the same object as before."""
-        corrections, entries = {}, {}
-        for index, key in self._places().items():
-            self._keys[index], entry = key, self.value(key)
-            assert isinstance(entry, Entry)
-            is_known = self._entries.get(index) is entry and index in self.corrections
-            correction = self.corrections[index] if is_known else entry.correction(self.task)
-            entries[index], self._sources[correction] = entry, (index, entry)
+        corrections, entries = {}, self.values(Entry)
+        for index, key in self._places(entries).items():
+            self._keys[index], old = key, self.corrections.get(index)
             self._keys_given.add(key)
+            correction = old if old and self.entry(index, old) is entries[key] else entries[key].correction(self.task)
+            self._sources[correction] = index, entries[key]
             if not says_nothing(correction):
                 corrections[index] = correction
-        self.corrections, self._entries = dict(corrections), entries
+        self.corrections = dict(corrections)
 
-        rows = {item.value.id: item.value for item in self.items.values() if isinstance(item.value, Row)}
-        for key, item in self.items.items():
-            if isinstance(item.value, Figures):
-                _, row, name = key.split("/", 2)
-                if row in rows:
-                    rows[row].figures[name] = item.value
-        keys = [key.split("/", 2) for key in self.items if self.value(key)]
-        self._said = {kind: frozenset(key[-1] for key in keys if key[:2] == ["figures", kind]) for kind in SAID}
-        return Contents(corrections, list(rows.values()), **self._said)
+        rows = {row.id: row for row in self.values(Row).values()}
+        said = dict.fromkeys(SAID, frozenset[str]())
+        for key, figures in self.values(Figures).items():
+            _, owner, name = key.split("/", 2)
+            if owner in rows:
+                rows[owner].figures[name] = figures
+            elif owner in said:
+                said[owner] |= {name}
+        return Contents(corrections, list(rows.values()), **said)
 
-    def _places(self) -> dict[int, str]:
+    def _places(self, entries: dict[str, Entry]) -> dict[int, str]:
         """By image, the key of its entry. Where two would fit one image, its content counts for more than its name."""
         places: dict[int, str] = {}
-        entries = self._all_entries()
         for key, entry in entries.items():
             index = self.pictures.find(entry.picture, places)
             if index is None:
@@ -179,9 +174,6 @@ class SavedWork:
             if index not in places or not self.pictures.is_same(index, entries[places[index]].picture):
                 places[index] = key
         return places
-
-    def _all_entries(self) -> dict[str, Entry]:
-        return {key: item.value for key, item in self.items.items() if isinstance(item.value, Entry)}
 
     def _has_no_class(self, entry: Entry) -> bool:
         return entry.label is not None and entry.label not in map(str, self.task.classes)
@@ -193,29 +185,25 @@ class SavedWork:
             return None
         return {index: entry.correction(self.task) for index, entry in found.items() if index is not None}
 
-    def set_aside(self) -> dict[str, Entry]:
-        """After `contents`: the entries whose pictures are not among this task's training images."""
-        shown = {self._keys[index] for index in self._entries}
-        return {key: entry for key, entry in self._all_entries().items() if key not in shown}
+    def _unseen(self) -> tuple[dict[str, Entry], dict[int, Entry]]:
+        """After `contents`: by key, the entries whose picture is not here; and by image, those whose class is not."""
+        entries = self.values(Entry)
+        shown = {index: entries.pop(key) for index, key in self._keys.items() if key in entries}
+        return entries, {index: entry for index, entry in shown.items() if self._has_no_class(entry)}
 
     def adopt(self, file: "SavedWork") -> None:
         """Keep what a loaded file holds and the Lab cannot show, unless we have our own on that picture."""
-        for key, entry in file.set_aside().items():
+        no_picture, no_class = file._unseen()
+        for key, entry in (no_picture | {self._key_of(index): entry for index, entry in no_class.items()}).items():
             if self.value(key) is None:
                 self.change(key, entry)
-        for index, entry in file._entries.items():
-            if self._has_no_class(entry) and self.value(self._key_of(index)) is None:
-                self._entries[index] = entry
-                self.change(self._key_of(index), entry)
 
     def what_is_set_aside(self) -> str:
-        """The same in words, with the labels that have no class."""
-        parts, aside = [], len(self.set_aside())
-        if aside:
-            parts.append(f"feedback on {counted(aside, self.task.noun)} that this task does not train on")
-        classes = sorted({str(entry.label) for entry in self._entries.values() if self._has_no_class(entry)})
-        if classes:
-            parts.append(f"corrections to {', '.join(map(repr, classes[:5]))}, which this task has no class for")
+        parts, (no_picture, no_class) = [], self._unseen()
+        if no_picture:
+            parts.append(f"feedback on {counted(len(no_picture), self.task.noun)} that this task does not train on")
+        if classes := sorted({repr(entry.label) for entry in no_class.values()}):
+            parts.append(f"corrections to {', '.join(classes[:5])}, which this task has no class for")
         return f"The file also keeps {', and '.join(parts)}." if parts else ""
 
 

@@ -210,9 +210,7 @@ class Feedback(Mapping[int, Correction]):
 
     def _class_number(self, label: int | str) -> int:
         if isinstance(label, str):
-            if label not in self.task.classes:
-                raise ValueError(f"Unknown class {label!r}. Choose from: {', '.join(self.task.classes)}.")
-            return self.task.classes.index(label)
+            return self.task.classes.index(one_of("class", label, self.task.classes))
         return whole_number("label", label, 0, len(self.task.classes) - 1)
 
     def __getitem__(self, index: int) -> Correction:
