@@ -15,6 +15,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
 import xilkit as xk
@@ -290,19 +291,17 @@ def test_a_scikit_learn_pipeline_is_scored_by_its_own_answers_and_audited(classi
     )
 
 
-def test_other_scikit_learn_models_work_or_are_refused_with_the_reason(titanic):
-    encoded = LogisticRegression().fit(titanic.train.x.inputs.numpy(), titanic.train.y)
-    assert xk.audit(encoded, titanic)[0].name == "boat"
-    iris = xk.datasets.iris_cancer()
-    on_an_array = LogisticRegression(max_iter=5000).fit(iris.train.x.frame.to_numpy(), iris.train.y)
-    other_classes = LogisticRegression().fit(titanic.train.x.inputs.numpy(), titanic.train.y + 5)
+def test_other_scikit_learn_models_are_refused_with_the_reason(titanic):
+    frame, y = titanic.train.x.frame[["fare"]].fillna(0), titanic.train.y
+    fitted, other_classes = DecisionTreeClassifier().fit(frame, y), DecisionTreeClassifier().fit(frame, y + 5)
+    on_an_array = LogisticRegression().fit(titanic.train.x.inputs.numpy(), y)
     for attempt, message in (
         (lambda: xk.audit(LogisticRegression(), titanic), "not a fitted classifier"),
         (lambda: xk.audit(LinearRegression().fit([[0], [1]], [0, 1]), titanic), "not a fitted classifier"),
-        (lambda: xk.audit(on_an_array, iris), "Fit it on a DataFrame"),
+        (lambda: xk.audit(on_an_array, titanic), "Fit it on a DataFrame"),
         (lambda: xk.audit(other_classes, titanic), "model's classes are"),
-        (lambda: xk.repair(encoded, titanic, xk.Feedback(titanic).ignore("boat")), "no gradient"),
-        (lambda: xk.explain.input_gradient(encoded, titanic.test.x[:1]), "no gradient"),
+        (lambda: xk.repair(fitted, titanic, xk.Feedback(titanic).ignore("boat")), "no gradient"),
+        (lambda: xk.explain.input_gradient(fitted, titanic.test.x[:1]), "no gradient"),
     ):
         with pytest.raises(ValueError, match=message):
             attempt()

@@ -27,7 +27,7 @@ class Fitted(nn.Module):
         """(N, K): the logarithms of its probabilities, in the order of the task's classes."""
         if not isinstance(x, Rows):
             raise ValueError(ANSWERS_ONLY)
-        model, given = self.estimator, self._given(x)
+        model, given = self.estimator, x.frame.filter(items=self.estimator.feature_names_in_)
         is_answer = np.asarray(model.predict(given))[:, None] == np.asarray(model.classes_)
         logits = np.log(model.predict_proba(given) + 1e-6) if hasattr(model, "predict_proba") else 0.0 * is_answer
         # A model may have a threshold of its own, so its answer is put on top.
@@ -39,6 +39,11 @@ class Fitted(nn.Module):
         assert table.known
         x, y = table.known
         frame, names = x.frame, getattr(self.estimator, "feature_names_in_", None)
+        if names is None:
+            raise ValueError(
+                "The model was fitted on an array, and nothing says which columns that had, or whether they were "
+                "scaled. Fit it on a DataFrame, such as by fit(task.train.x.frame, task.train.y)."
+            )
         for encoder in _encoders(self.estimator):
             for name, categories in zip(encoder.feature_names_in_, encoder.categories_, strict=True):
                 if name in frame and not frame[name].isin(categories).any():
@@ -52,27 +57,9 @@ class Fitted(nn.Module):
                 f"On the training rows, the model is worse than guessing. The task numbers its classes in the order "
                 f"{list(table.classes[:10])}. Fit the model on the labels as the table has them, or on task.train.y."
             )
-        if names is None:
-            form = "x.frame" if self._given(x).shape[1] == frame.shape[1] else "x.inputs"
-            warnings.warn(
-                f"The model knows no columns' names, so it is given the array task.train.{form}.", stacklevel=6
-            )
-        elif untested := [name for name in frame if name in names and name not in table.columns]:
+        if untested := [name for name in frame if name in names and name not in table.columns]:
             said = f"The model gets columns that xilkit leaves out and cannot test: {', '.join(untested)}."
             warnings.warn(f"{said} An id can give the label away, so fit it without them.", stacklevel=6)
-
-    def _given(self, x: Rows) -> Any:
-        """The rows in the form that it was fitted on."""
-        if hasattr(self.estimator, "feature_names_in_"):
-            return x.frame.filter(items=self.estimator.feature_names_in_)
-        width = getattr(self.estimator, "n_features_in_", None)
-        forms = [form for form in (x.frame.to_numpy(), x.inputs.numpy()) if form.shape[1] == width]
-        if len(forms) != 1:
-            raise ValueError(
-                "The model was fitted on an array, and nothing says which columns that had, or whether they were "
-                "scaled. Fit it on a DataFrame, such as by fit(task.train.x.frame, task.train.y)."
-            )
-        return forms[0]
 
     def _order(self, classes: tuple[str, ...]) -> list[int]:
         """It may have been fitted on the labels as the table has them, or on the classes' numbers."""
