@@ -45,6 +45,17 @@ def test_a_last_log_softmax_changes_no_map(name, fooled, small):
     torch.testing.assert_close(explain(nn.Sequential(*fooled, nn.LogSoftmax(dim=1)), x), explain(fooled, x))
 
 
+def test_decomposition_does_not_credit_a_segment_with_a_constant_channel(small):
+    constant = torch.ones(49, 1, 28, 28)
+    model = Wrapped(
+        lambda layers, x: layers.last(torch.cat([x, layers.same(constant)[: x.size(0)]], dim=1).flatten(1)),
+        same=nn.Identity(),
+        last=nn.Linear(2 * 784, 10),
+    )
+    with pytest.raises(ValueError, match="no rule for cat"):
+        xk.explain.contextual_decomposition(model, small.test.x[:1])
+
+
 def test_the_logarithm_of_a_softmax_is_refused(fooled, small):
     with pytest.raises(ValueError, match="probabilities or their logarithms"):
         xk.explain.gradcam(Wrapped(lambda layers, x: layers.main(x).softmax(1).log(), main=fooled), small.test.x)

@@ -101,7 +101,8 @@ class _Walk(fx.Interpreter):
         if kind in SUM and not two_operands and args[0] is first:  # such as x - mean
             a = on("a")
             return self.make(a, self.make(a, first.beta.expand_as(a), a - first.a).beta)
-        if kind in SAME_ON_BOTH or (kind in SUM and two_operands):
+        joins_a_constant = kind is torch.cat and len(split) < len(node.all_input_nodes)
+        if (kind in SAME_ON_BOTH and not joins_a_constant) or (kind in SUM and two_operands):
             return self.make(on("a"), on("beta"))
         if kind in SCALE and not two_operands and (args[0] is first or kind is operator.mul):
             return self.make(on("a"), on("beta"))
