@@ -22,7 +22,7 @@ class LastLayers:
             raise ValueError("Refit solves equations, for which half precision is too coarse. Call model.float().")
         self.model, self._sample = model, model.place(sample)
         layers = [layer for layer in model.module.modules() if isinstance(layer, nn.Linear)]
-        with _watching(layers) as calls, evaluating(model.module), torch.no_grad():
+        with self._watching(layers) as calls:
             logits = model(self._sample)
         if not (calls and self._can_change(calls, -1) and self._gives(logits, *calls[-1])):
             raise ValueError(
@@ -40,7 +40,7 @@ class LastLayers:
 
     def inputs(self, x: Batch, recurring: bool = False) -> Tensor:
         """h, (N, D): what `first` gets for these images."""
-        with _watching([self.first]) as calls, evaluating(self.model.module), torch.no_grad():
+        with self._watching([self.first]) as calls:
             (self.model.cached if recurring else self.model)(self.model.place(x))
         return calls[0][1]
 
@@ -49,9 +49,7 @@ class LastLayers:
         first = first or self.first
         if first is self.last:
             return h
-        with ExitStack() as stack, evaluating(self.model.module), torch.no_grad():
-            stack.enter_context(first.register_forward_pre_hook(lambda layer, inputs: (h,)))
-            calls = stack.enter_context(_watching([self.last]))
+        with first.register_forward_pre_hook(lambda layer, inputs: (h,)), self._watching([self.last]) as calls:
             self.model.cached(self._sample[:1])
         return calls[0][1]
 
@@ -77,16 +75,11 @@ class LastLayers:
             return found.shape == expected.shape and torch.allclose(found, expected, atol=1e-4)
         return False
 
-
-@contextmanager
-def _watching(layers: list[nn.Linear]) -> Iterator[list[tuple[nn.Linear, Tensor]]]:
-    """Each call of these layers, in order, with its input."""
-    calls = []
-
-    def note(layer: nn.Linear, inputs: tuple[Tensor, ...]) -> None:
-        calls.append((layer, inputs[0]))
-
-    with ExitStack() as hooks:
-        for layer in layers:
-            hooks.enter_context(layer.register_forward_pre_hook(note))
-        yield calls
+    @contextmanager
+    def _watching(self, layers: list[nn.Linear]) -> Iterator[list[tuple[nn.Linear, Tensor]]]:
+        """Each call of these layers, in order, with its input. The model is evaluated without gradients."""
+        calls: list[tuple[nn.Linear, Tensor]] = []
+        with ExitStack() as hooks, evaluating(self.model.module), torch.no_grad():
+            for layer in layers:
+                hooks.enter_context(layer.register_forward_pre_hook(lambda layer, x: calls.append((layer, x[0]))))
+            yield calls
