@@ -8,12 +8,13 @@ from itertools import chain
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from xilkit._engine.estimators import Fitted
 from xilkit._engine.frozen_cache import FrozenCache
 from xilkit._engine.modes import evaluating
-from xilkit._engine.probing import FOR_MPS, WITHOUT_LOG_SOFTMAX, Replacing, arranged, logits_in, probe
+from xilkit._engine.probing import FOR_MPS, WITHOUT_LOG_SOFTMAX, Replacing, arranged, logits_in, probe, quick_max_pool
 from xilkit._util.devices import CPU, one_thread, pick_device
 from xilkit.documents import Batch, Inputs, as_images
 from xilkit.kinds import kind_of
@@ -106,6 +107,8 @@ class Classifier:
             stack.enter_context(Replacing(WITHOUT_LOG_SOFTMAX))
         if self.device.type == "mps":
             stack.enter_context(Replacing(FOR_MPS))
+        if self.found.max_pools and self.device == CPU and not torch.is_grad_enabled():
+            stack.enter_context(Replacing({F.max_pool2d: quick_max_pool}))
         if self.found.is_recurrent:  # cuDNN has no backward pass for those in evaluation mode, and no second one
             stack.enter_context(torch.backends.cudnn.flags(enabled=False))
         return stack

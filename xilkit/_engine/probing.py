@@ -29,6 +29,7 @@ class Findings(NamedTuple):
     may_convolve: bool
     has_log_softmax: bool
     is_recurrent: bool
+    max_pools: bool
 
 
 _known: WeakKeyDictionary[nn.Module, tuple[Any, Findings]] = WeakKeyDictionary()
@@ -77,6 +78,7 @@ def _findings(module: nn.Module, x: Batch) -> Findings:
         or any(isinstance(layer, torch.jit.ScriptModule) for layer in layers),
         has_log_softmax=has_log_softmax,
         is_recurrent=any(isinstance(layer, nn.RNNBase) for layer in layers),
+        max_pools=any(isinstance(layer, nn.MaxPool2d) for layer in layers),
     )
 
 
@@ -117,6 +119,15 @@ class Replacing(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.replacements.get(func, func)(*args, **(kwargs or {}))
+
+
+def quick_max_pool(x: Tensor, kernel_size: Any, **options: Any) -> Tensor:
+    """`F.max_pool2d` without noting where each maximum was. On a CPU that is slow, and only a gradient needs it."""
+    halves = {"stride": 2, "padding": 0, "dilation": 1, "ceil_mode": False, "return_indices": False}
+    if (kernel_size, options) != (2, halves) or x.shape[-2] % 2 or x.shape[-1] % 2:
+        return F.max_pool2d(x, kernel_size, **options)
+    rows = torch.maximum(x[..., ::2, :], x[..., 1::2, :])
+    return torch.maximum(rows[..., ::2], rows[..., 1::2])
 
 
 def arranged(x: Any, channels_last: bool) -> Any:
