@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -13,10 +14,11 @@ import pytest
 
 import xilkit as xk
 from xilkit import cli
-from xilkit.experiments import BUNDLED, bench, report, stored, worker
+from xilkit.experiments import BUNDLED, bench, published, report, stored, worker
 from xilkit.experiments.plans import EXPERIMENTS, base
 from xilkit.experiments.settings import Settings
 from xilkit.experiments.store import Store
+from xilkit.experiments.sweep import sweep
 
 QUICK = {"datasets": ["mnist"], "seeds": 1, "length": 5, "workers": 1, "progress": False}
 VANILLA = Settings("lesson", "mnist", "Vanilla", 0, length=5)
@@ -80,6 +82,19 @@ def test_a_newer_result_is_never_made_again(vanilla):
     path.write_text(path.read_text().replace('"version": 1', '"version": 2'))
     with pytest.raises(ValueError, match=f"{path.name} has version 2, from a newer xilkit"):
         bench("strength", methods=["Vanilla"], **QUICK)
+
+
+def test_an_error_does_not_overwrite_a_good_result(vanilla, monkeypatch):
+    shutil.copytree(vanilla[0], "xilkit-results")
+    monkeypatch.setattr(worker, "_scores", lambda *_: 1 / 0)
+    store = Store("xilkit-results")
+    assert sweep([VANILLA], store, True, 1, None, "cpu", False)[VANILLA.key]["status"] == "raised"
+    assert store.read()[VANILLA.key]["scores"]["test_accuracy"] > 0
+
+
+def test_only_the_papers_own_methods_get_their_figures():
+    means = [published.figure("main", "mnist", name, "test_accuracy")[0] for name in ("RRR", "RRR (yours)")]
+    assert means[0] > 90 and math.isnan(means[1])
 
 
 def test_a_folder_with_one_run_gets_a_report(vanilla):

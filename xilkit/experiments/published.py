@@ -61,6 +61,6 @@ CELLS = {
 
 def figure(experiment: str, dataset: str, method: str, column: str) -> tuple[float, float]:
     """The mean and the standard deviation, with nan for what the paper does not give."""
-    method = method.partition(" (")[0]  # such as "CDEP (sigmoid)"
+    method = method.removesuffix(" (sigmoid)")  # which is the authors' form of CDEP
     mean, _, sd = str(CELLS.get(experiment, {}).get((dataset, method, column), "nan")).partition("±")
     return float(mean), float(sd or "nan")

@@ -46,7 +46,9 @@ def sweep(
         make = partial(carry_out, store=store, device=device, explain=explain)
         with closing(_made(missing, make, workers, scheduler)) as ended:  # so that an interrupt ends the workers
             for run, result in tqdm(ended, total=len(missing), unit="run", smoothing=0, disable=not progress):
-                store.write(run, result)
+                # If a run fails when it is made again for its wr, the scores that it had stay in the store.
+                if result["status"] != "raised" or results.get(run.key, result)["status"] == "raised":
+                    store.write(run, result)
                 results[run.key] = result
                 if result["status"] != "raised" and not run.may_be_continued:
                     store.checkpoint(run).unlink(missing_ok=True)

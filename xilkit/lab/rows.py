@@ -68,11 +68,10 @@ class Facts:
 
 @dataclass(frozen=True, eq=False)
 class Figures:
-    """Scores and maps that an earlier xilkit stored. They are shown only for a row whose model cannot be run."""
+    """Scores that an earlier xilkit stored. They are shown only for a row whose model cannot be run."""
 
     basis: str
     scores: dict[str, float]
-    maps: np.ndarray | None = None
 
 
 @dataclass(eq=False)
