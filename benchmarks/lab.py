@@ -1,8 +1,8 @@
 """The Lab's waits and memory, in real JupyterLab and Chromium: `python benchmarks/lab.py [COMMIT]`.
 
 With a commit, that release takes turns with today's code. It also takes the manual's picture of the Lab.
-Clocks run from a click until the page shows the result. The learner looks for 4 s before the first stroke and before
-Train, and the Lab works ahead in that time.
+Clocks run from a click until the page shows the result. The learner looks for 12 s before the first stroke and before
+Train. That lets either version finish what it works out ahead, also on a slow machine.
 """
 
 import statistics
@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests" / "widgets"))
 from jupyterlab_driver import Jupyter, Notebook, launch  # noqa: E402
 
-LOOKING = 4000  # ms that a learner takes before each click on a square or on Train
+LOOKING = 12_000  # ms that a learner takes before each click on a square or on Train
 seconds = defaultdict(list)  # by version and name
 version = "now"
 

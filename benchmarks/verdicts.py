@@ -5,7 +5,7 @@ what a user has: a test set that shares the shortcut, and no answer key. The tru
 true masks of other images, and a second test set in which the shortcut is random and can be redrawn.
 
 A verdict is right if what it says of the marked thing is true. The last lines also count what it cannot see.
-Transplant is the default strategy. The verdict was worked out on seeds 0 to 4 and 10, so the default seed is another.
+Transplant is the default strategy. The verdict was worked out on seeds 0 to 5 and 10, so the default seed is another.
 """
 
 import sys
@@ -94,7 +94,7 @@ def judged(planted, task, start, quality, strategy, controls, seed):
     }
 
 
-def main(seed="5", *strategies):
+def main(seed="6", *strategies):
     seed, counts = int(seed), defaultdict(Counter)
     for make in (xk.datasets.decoy_mnist, xk.datasets.decoy_fashion_mnist):
         for kind in [*PAINTABLE, "tint"]:

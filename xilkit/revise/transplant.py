@@ -41,7 +41,7 @@ class Transplant(Strategy):
         "table": {"strength": 5.0},
     }
     training: ClassVar = {
-        "small": {"steps": 120, "batch_size": 96, "annotated": 1},
+        "small": {"steps": 150, "batch_size": 96, "annotated": 1},
         "photo": {"steps": 100, "annotated": 1},
         "table": {"steps": 400, "annotated": 1},
     }
