@@ -28,7 +28,7 @@ class Transplant(Strategy):
 
     title, order = "copy and paste", 1
     about = (
-        "It pastes what you marked onto all classes, so that it predicts nothing. "
+        "It pastes what you marked onto all classes, so that this part gives no class away. "
         "It is not from the two research papers that this course teaches."
     )
     reads = ("images", "tables", "text")

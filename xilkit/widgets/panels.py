@@ -184,7 +184,7 @@ def what_if(bench: Workbench) -> Json:
     if not found.is_relied_on:
         return {"text": f"The test shows no clear sign that the starting model uses this. {lost}", "relies": False}
     url = _thumbnails(found.x)[0] if bench.task.kind.has_pixels else None
-    text = f"The starting model uses this. {lost}" + " See left." * bool(url)
+    text = f"The starting model uses this. {lost}" + " ← Example" * bool(url)
     return {"text": text, "relies": True, "url": url, "answer": _answer(bench, found.predicted, found.y)["text"]}
 
 
