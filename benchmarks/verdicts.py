@@ -90,7 +90,7 @@ def judged(planted, task, start, quality, strategy, controls, seed):
         "of those, called useless": is_repair and said.kind in ("nothing", "broken"),
         "harmful runs": is_harm,
         "of those, called harmful": is_harm and said.kind == "broken",
-        "or left open": is_harm and "Only you can say" in said.text,
+        "or left open": is_harm and "cannot show which model is better" in said.text,
     }
 
 

@@ -110,6 +110,7 @@ def row(accuracy, reliance, misled, margin=3, **more):
     [
         (row(100, 52, 48), row(97.5, 1, 96), "expected loss", "no longer reacts"),
         (row(99, 52, 47), row(99, 1, 98), "repaired", "Only you can say"),
+        (row(99, 0, 99), row(99, 0, 99), "nothing", "cannot show which model is better"),
         (row(99, 72, 27), row(93, 14, 80, 2), "partly", "still does"),
         (row(95, 8, 82), row(92, 6, 87, 2), "nothing", "has not removed"),  # it does better where the cue misleads
         (row(70, 60, 30), row(95, 9, 86, 4), "repaired", "far less to what you marked, but some reliance remains"),

@@ -84,6 +84,11 @@ def verdict(
     # Reliance also falls in a model that has merely got worse. A repair does better where the cue misleads.
     if gain < -noise and not (relied and _misled(run) > _misled(start) + (0 if has_fallen else margin)):
         return Verdict("broken", f"{worse} As for {cue}, {measured}.")
+    if gain <= noise:
+        accuracy += (
+            f" That cannot show which model is better: if the test {noun}s share a shortcut, they reward a "
+            "model for using it." + " Only you can say whether this reason was a wrong one." * has_fallen
+        )
     if (margin if relied else margin_before) > WIDE and not now - margin > SMALL:
         few = f"{run['reliance_count']:,.0f} held-out {noun}s are too few to tell"
         return Verdict("unclear", f"{few} whether it relies on {cue}: {measured}. A few hundred would settle it.")
@@ -99,11 +104,6 @@ def verdict(
         unused = f"The starting model showed no reliance on {cue}, so there was nothing to unlearn"
         return Verdict("nothing", f"{unused}: {measured}. {accuracy}")
 
-    if has_fallen and gain <= noise:
-        accuracy += (
-            f" That cannot show which model is better: if the test {noun}s share a shortcut, they reward a "
-            "model for using it. Only you can say whether this reason was a wrong one."
-        )
     # Where some reliance clearly remains, its whole interval has to be a small share of the first.
     if has_fallen and now <= max(SMALL, REMAINS * before - margin * (now - margin > SMALL)):
         kind = "expected loss" if gain < -noise else "repaired"

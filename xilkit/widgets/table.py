@@ -11,7 +11,7 @@ from xilkit.metrics.scores import Scores
 from xilkit.revise.strategy import trained_on
 
 Json = dict[str, Any]
-IN_SHORT = {"expected loss": "repaired, at a cost", "partly": "partly repaired", "nothing": "no change"}
+IN_SHORT = {"expected loss": "repaired, at a cost", "partly": "partly repaired", "nothing": "nothing unlearned"}
 IN_SHORT |= {"broken": "worse", "unclear": "cannot tell"}
 
 
