@@ -10,7 +10,7 @@ function explainPanel({ get, watch, send, part }, obtain) {
   const swatch = (style, text) => h("span", {}, h("i", { class: `xk-${style}` }), text);
   const [either, legend] = [h("small", { class: "xk-key" }, swatch("either", "mattered, for the answer or against it")), h("small", { class: "xk-about-maps" })];
   const aboutMaps = "A map shows which pixels mattered for the model's answer. Each menu names an explainer: a method that makes maps.";
-  const aboutWr = "wr, in this image: how much of your mask (pink) is orange. The gradient's wr counts only blue, so it misses orange.";
+  const aboutWr = "wr: how much of your mask (pink) has that colour here. The gradient's counts only blue: don't trust it on one image.";
   const aboutBars = "Upper bars: the starting model. Lower bars: the chosen run. Yellow shows only how much a column mattered. wr: the % of the ignored columns that have a long orange or yellow bar.";
 
   function cell({ url, about, note, top, counted }, sentences) {
