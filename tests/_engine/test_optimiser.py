@@ -2,7 +2,8 @@ import pytest
 import torch
 
 import xilkit as xk
-from xilkit._engine.optimiser import Optimiser, minimise, orthogonalised
+from xilkit._engine.lbfgs import minimise
+from xilkit._engine.optimiser import Optimiser, orthogonalised
 from xilkit._util.randomness import generator
 
 

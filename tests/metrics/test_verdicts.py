@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 import torch
 from networks import Collapsing, shop_network
@@ -129,6 +130,8 @@ def row(accuracy, reliance, misled, margin=3, **more):
 def test_the_verdict_follows_from_what_was_measured(control, run, kind, words, small):
     said = xk.metrics.verdict(run, control, small)
     assert said.kind == kind and words in said.text
+    as_means = ({key: np.array(value)[()] for key, value in each.items()} for each in (run, control))  # as over seeds
+    assert xk.metrics.verdict(*as_means, small) == said
     assert run["reliance"] <= 5 or "no longer" not in said.text
 
 

@@ -5,10 +5,9 @@ The classes of `torch.optim` load PyTorch's compiler, which costs 150 MB and ove
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection
+from functools import partial
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,14 +15,7 @@ from torch.optim.adam import adam
 
 MOMENTUM, ROUNDS = 0.7, 4  # of Muon
 WIDE = 64  # outputs of a layer
-ADAM: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "weight_decay": 0,
-    "amsgrad": False,
-    "maximize": False,
-}
+adam_step = partial(adam, beta1=0.9, beta2=0.999, eps=1e-8, weight_decay=0, amsgrad=False, maximize=False, fused=True)
 
 
 class Optimiser:
@@ -66,7 +58,7 @@ class Optimiser:
                 for_adam.append((weight, weight.grad, *state.values()))
         if for_adam:  # in one call, which is faster
             weights, gradients, means, squares, steps = map(list, zip(*for_adam, strict=True))
-            adam(weights, gradients, means, squares, [], steps, lr=rate, fused=True, **ADAM)
+            adam_step(weights, gradients, means, squares, [], steps, lr=rate)
 
 
 def muon_step(gradient: Tensor, velocity: Tensor, size: float | Tensor) -> Tensor:
@@ -87,21 +79,3 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
     return x
-
-
-def minimise(loss: Callable[[], Tensor], weights: Sequence[Tensor], iterations: int) -> None:
-    """Change the weights so that the loss falls, by SciPy's L-BFGS."""
-    from scipy.optimize import minimize
-
-    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        for weight, part in zip(weights, torch.tensor(values).split([*map(torch.numel, weights)]), strict=True):
-            weight.data.copy_(part.view_as(weight))
-        with torch.enable_grad():
-            value = loss()
-        return value.item(), flat(torch.autograd.grad(value, weights))
-
-    def flat(tensors: Iterable[Tensor]) -> np.ndarray:
-        return torch.cat([each.detach().cpu().flatten() for each in tensors]).double().numpy()
-
-    found = minimize(loss_and_gradient, flat(weights), jac=True, method="L-BFGS-B", options={"maxiter": iterations})
-    loss_and_gradient(found.x)  # its last try may not have been its best

@@ -87,8 +87,10 @@ def verdict(
     if gain <= noise:
         accuracy += (
             f" That cannot show which model is better: if the test {noun}s share a shortcut, they reward a "
-            "model for using it." + " Only you can say whether this reason was a wrong one." * has_fallen
+            "model for using it."
         )
+        if has_fallen:
+            accuracy += " Only you can say whether this reason was a wrong one."
     if (margin if relied else margin_before) > WIDE and not now - margin > SMALL:
         few = f"{run['reliance_count']:,.0f} held-out {noun}s are too few to tell"
         return Verdict("unclear", f"{few} whether it relies on {cue}: {measured}. A few hundred would settle it.")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from xilkit._engine.classifier import Classifier, as_module, batches
 from xilkit._engine.last_layers import LastLayers
-from xilkit._engine.optimiser import minimise
+from xilkit._engine.lbfgs import minimise
 from xilkit._util.randomness import generator, seeded
 from xilkit.documents import Batch
 from xilkit.revise.step import TrainingData

@@ -1,16 +1,17 @@
 """The one training loop. It is a generator of steps, so that the Lab can pause it and `train` can run it to its end."""
 
 import copy
+import json
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from xilkit._engine import checkpoints
 from xilkit._engine.class_order import matched
 from xilkit._engine.classifier import Classifier, as_module, device_of, fitting_threads
 from xilkit._engine.cuda_graph import Replayed
@@ -239,10 +240,14 @@ class Trainer:
     def checkpoint(self) -> dict[str, Any]:
         """Plain arrays from which a Trainer with the same arguments goes on as if never interrupted."""
         progress = {"steps": self.run.steps, "seconds": self.run.seconds, "records": self.run.records}
-        return checkpoints.save(self._state, progress)
+        arrays = {name: tensor.cpu().numpy().copy() for name, tensor in self._state.items()}
+        return arrays | {"progress": np.frombuffer(json.dumps(progress).encode(), np.uint8)}
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        vars(self.run).update(checkpoints.restore(checkpoint, self._state))
+        for name, tensor in self._state.items():
+            if name in checkpoint or not name.startswith("adam/"):  # a weight without a gradient may have no moments
+                tensor.copy_(torch.tensor(checkpoint[name]))
+        vars(self.run).update(json.loads(checkpoint["progress"].tobytes()))
         self.watch.keep_weights()
 
     def finish(self) -> Run:
