@@ -27,7 +27,7 @@ COLUMNS = {
     ),
     "flip_rate": (
         "flip rate",
-        "How often the answer changes with the shortcut alone. A model that ignores the shortcut "
+        "How often changing only the shortcut changes the answer. A model that ignores the shortcut "
         "scores 0. The test is not in the two papers.",
     ),
     "accuracy_p": ("accuracy, P", "The accuracy on the benign images with a sticker, and all malignant ones."),

@@ -129,13 +129,13 @@ def _map(bench: Workbench, x: Batch, explainer: Explainer | None, map: Tensor | 
         about += f", from the layer {layer}"
     empty = "" if map.any() else "This map is 0 everywhere." if start.found.reaches_pixels else CUT_OFF
     is_unsigned = not explainer.sign or is_speckled(map)
-    shown = {
+    return {
         "url": data_url(overlay(x[0], map, explainer.sign)),
         "about": about,
         "note": empty,
         "unsigned": is_unsigned,
+        "counted": "" if is_unsigned else "orange" if explainer.sign == 1 else "blue",  # the colour that wr counts
     }
-    return shown | {"counted": "" if is_unsigned else "orange" if explainer.sign == 1 else "blue"}  # by wr
 
 
 def _sentences(x: Documents, map: Tensor) -> Json:
