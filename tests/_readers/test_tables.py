@@ -180,6 +180,7 @@ def test_long_cells_keep_their_lines(saved):
     rows = read_table(saved(f'Title\nid,label\n1,"{quoted}"\n\n2\n'), COLUMNS)
     assert rows == [{"file": "1", "label": review}, {"file": "2", "label": ""}]
     assert [row.line for row in rows] == [3, 10_005]
+    assert csv.field_size_limit() < len(review), "the user's own limit is back"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pytest
 from lab_commands import send, settle
 
 import xilkit as xk
@@ -37,6 +38,10 @@ def test_a_rejected_colour_is_kept_and_chooses_the_strategy(mnist):
     send(lab, "judge", "the colour", True)
     lab = xk.Lab(task, model, file="work.xilkit")
     assert lab.feedback.ignored == {"colour"} and isinstance(lab.train(steps=2).method, xk.revise.Invariance)
+    live = lab.feedback.ignore("brightness")
+    assert live.ignored == lab.feedback.ignored == {"colour", "brightness"}
+    with pytest.raises(AttributeError):  # rather than a change that the Lab never hears of
+        live.ignored -= {"colour"}
 
 
 def test_a_hidden_panel_audits_nothing(task):

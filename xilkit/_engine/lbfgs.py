@@ -11,9 +11,12 @@ def minimise(loss: Callable[[], Tensor], weights: Sequence[Tensor], iterations: 
     """Change the weights so that the loss falls, by SciPy's L-BFGS."""
     from scipy.optimize import minimize  # it is slow to load
 
-    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+    def take(values: np.ndarray) -> None:
         for weight, part in zip(weights, torch.tensor(values).split([*map(torch.numel, weights)]), strict=True):
             weight.data.copy_(part.view_as(weight))
+
+    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+        take(values)
         with torch.enable_grad():
             value = loss()
         return value.item(), flat(torch.autograd.grad(value, weights))
@@ -22,4 +25,4 @@ def minimise(loss: Callable[[], Tensor], weights: Sequence[Tensor], iterations: 
         return torch.cat([each.detach().cpu().flatten() for each in tensors]).double().numpy()
 
     found = minimize(loss_and_gradient, flat(weights), jac=True, method="L-BFGS-B", options={"maxiter": iterations})
-    loss_and_gradient(found.x)  # its last try may not have been its best
+    take(found.x)  # its last try may not have been its best

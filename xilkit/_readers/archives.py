@@ -15,6 +15,7 @@ from xilkit._readers.text_files import existing_file
 from xilkit._util.files import PathLike
 
 MAX_FILES = 200_000
+JUNK = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")  # how such names begin; ~$ is an open workbook's lock file
 BAD_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 Files = dict[PurePosixPath, Path | bytes]  # by their paths inside. A folder's are read only when they are needed.
 
@@ -65,5 +66,5 @@ def text_of(file: Path | bytes) -> str:
 
 def is_junk(path: PurePosixPath | Path) -> bool:
     """What operating systems and office programs leave behind."""
-    hidden = (part.startswith((".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")) for part in path.parts if part != "..")
+    hidden = (part.startswith(JUNK) for part in path.parts if part != "..")
     return any(hidden) or path.name.lower() in ("", "thumbs.db", "desktop.ini")

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from xilkit._readers.tables import as_csv, open_table
+from xilkit._readers.tables import as_csv, open_table, rows_of
 from xilkit._readers.text_files import decoded, existing_file
 from xilkit._util.checks import number
 from xilkit._util.files import PathLike
@@ -50,7 +50,7 @@ class Gradebook:
     def _untrimmed(self, text: str) -> dict[int, list[str]]:
         """By its first line, each row of a CSV file, with its spaces and empty cells."""
         reader, rows, line = csv.reader(io.StringIO(text, newline=""), delimiter=self.table.delimiter), {}, 1
-        for cells in reader:
+        for cells in rows_of(reader):
             rows[line], line = cells, reader.line_num + 1
         headings = rows[max(line for line in rows if line <= self.table.top)]
         for line, _ in self.table.lines:  # a stray comma or quote would put the mark into another cell

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from xilkit._readers.archives import JUNK
 from xilkit._readers.labels import check_ends, label_key, missing_among, plain_label
 from xilkit._readers.names import Names
-from xilkit._readers.photos import JUNK
 from xilkit._readers.splits import PART_NAMED, groups_in, part_in
 from xilkit._readers.tables import Columns, Row, any_of, open_table, read_table
 from xilkit._util.words import folded
@@ -40,10 +40,10 @@ def top_part(picture: str) -> str | None:
 def tables_near(given: Path, folder: Path) -> list[Path]:
     """The tables that lie beside or above the pictures. A competition's sample submission has made-up labels."""
     places = [place for place in (folder, *folder.parents) if place.is_relative_to(given)]
-    # ~$ starts the lock file of a workbook that is open. Reading an .xls or .ods file says how to save it.
-    files = [file for place in places for file in sorted(place.iterdir()) if not file.name.startswith((*JUNK, "~$"))]
+    files = [file for place in places for file in sorted(place.iterdir()) if not file.name.startswith(JUNK)]
     files = [file for file in files if not re.search("sample.?submission", file.name, re.IGNORECASE)]
     tables = [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
+    # Reading an .xls or .ods file says how to save it.
     return tables or [file for file in files if file.suffix.lower() in (".xlsx", ".xls", ".ods")]
 
 

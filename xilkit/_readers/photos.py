@@ -16,6 +16,7 @@ import torch
 from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
+from xilkit._readers.archives import JUNK
 from xilkit._util.checks import whole_number
 from xilkit._util.files import PathLike
 from xilkit._util.lazy_images import LazyImages
@@ -30,7 +31,6 @@ SLOW = 750e6  # bytes of files, and 50 kB more for each. A larger set is read on
 FORMATS = ["JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF", "HEIF"]  # the last needs a plugin
 OTHER_PICTURES = {".heic", ".heif", ".avif", ".jxl", ".psd", ".svg", ".dcm", ".exr", ".tga"}
 OTHER_PICTURES |= {".raw", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef", ".srw"}
-JUNK = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 WHITES = (255, 1023, 4095, 16383, 65535)  # scanners and cameras put 8, 10, 12, 14 or 16 bits into a 16-bit file
 SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _warnings_in_use = threading.Lock()

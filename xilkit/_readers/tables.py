@@ -92,7 +92,6 @@ def scan_table(source: Any, wanted: Wanted, encoding: str | None = None) -> tupl
         lines = ((line, cells) for line, cells in sheets.get(sheet, []) if line > top)
     else:
         text = read_text(source, encoding=encoding)
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a whole document may stand in one cell
         declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
         text, delimiters = (text[declared.end() :], declared[1]) if declared else (text, ",;\t")
         delimiter, top, headings = _find_headings({each: _first_lines(text, each) for each in delimiters}, wanted)
@@ -102,10 +101,23 @@ def scan_table(source: Any, wanted: Wanted, encoding: str | None = None) -> tupl
     return Table(name, top, headings, [], delimiter), _examples(name, headings, lines)
 
 
+def rows_of(reader: Iterator[list[str]]) -> Iterator[list[str]]:
+    """A whole document may stand in one cell. `csv` has one limit for the whole process, so it is only borrowed."""
+    while True:
+        limit = csv.field_size_limit(MAX_BYTES)
+        try:
+            cells = next(reader, None)
+        finally:
+            csv.field_size_limit(limit)
+        if cells is None:
+            return
+        yield cells
+
+
 def _first_lines(text: str, delimiter: str) -> Iterator[Line]:
     """The last line and the cells of each row. A title may hold stray quotes, so nothing is refused."""
     reader = csv.reader(io.StringIO(text[:1_000_000]), delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader)
+    return ((reader.line_num, cells) for cells in rows_of(reader))
 
 
 def _csv_lines(text: str, delimiter: str, top: int, name: str) -> Iterator[Line]:
@@ -122,7 +134,7 @@ def _csv_lines(text: str, delimiter: str, top: int, name: str) -> Iterator[Line]
         return
     reader, number = csv.reader(lines(top), delimiter=delimiter, skipinitialspace=True, strict=True), top + 1
     try:
-        for cells in reader:
+        for cells in rows_of(reader):
             if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
                 warnings.warn(f"{name}, line {number} opens a quote that joins lines. Are they several?", stacklevel=2)
             yield number, cells

@@ -12,11 +12,15 @@ class LiveFeedback(Feedback):
     ) -> None:
         """runs: the Lab's, the newest first"""
         self.task, self._corrections, self._change, self.runs = shown.task, shown._corrections, change, runs
-        self.ignored = shown.ignored
+        self._shown = shown
+
+    @property
+    def ignored(self) -> frozenset[str]:  # type: ignore[override]
+        """It cannot be set, since the Lab would not hear of that. Use `ignore`, or Undo."""
+        return self._shown.ignored
 
     def update(self, corrections: Mapping[int, Correction]) -> "LiveFeedback":
         self._change(corrections)
-        self.ignored |= getattr(corrections, "ignored", frozenset())
         return self
 
     def remove(self, index: int) -> None:
