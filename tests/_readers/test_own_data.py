@@ -208,10 +208,11 @@ def test_stored_labels_are_used_only_where_they_are_true():
     assert stale.val.y.equal(shades(stale.val) % 2)
 
 
-def test_a_set_in_memory_takes_each_label_from_its_item():
-    pets = Pets(5001)
+@pytest.mark.parametrize(("count", "lazy"), [(5001, None), (300, True)])
+def test_a_set_that_is_in_memory_or_small_takes_each_label_from_its_item(count, lazy):
+    pets = Pets(count)
     pets.targets[1] = 0  # in a row that no sample looks at
-    task = from_dataset(pets, validation=0, test_share=0)
+    task = from_dataset(pets, validation=0, test_share=0, lazy=lazy)
     assert task.train.y.equal(shades(task.train) % 2) and pets.reads < 5200
 
 

@@ -186,11 +186,17 @@ def filled(text, points, column="mystery", encoding="utf-8", out_of=None, held=(
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_canvas_sheet_gets_its_column_and_keeps_all_else(encoding):
     text, said = filled(CANVAS, {"s1": 5, "s2": 2.5, "s9": 0}, encoding=encoding)
-    assert text == CANVAS.replace('"A"', "A").replace("9.50,", "9.50,5").replace('A,"",1.00', "A,,2.5")
+    assert text == CANVAS.replace('S1,"A"', "S1,A").replace("9.50,", "9.50,5").replace('A,"",1.00', "A,,2.5")
     assert Path("out.csv").read_bytes()[:3] == Path("sheet.csv").read_bytes()[:3]
     for part in ("by 'SIS User ID'", "Not in the sheet, so not filled in: s9", "s2 had 1.00", "left as they were: 1"):
         assert part in said
     assert "scaled" not in said
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_row_without_a_mark_stays_as_it_was_written(end):
+    sheet = f'Name\tID\tMystery{end}Ann\ts1\t{end}"Bo" Li\ts2\t'
+    assert filled(sheet, {"s1": 5})[0] == sheet.replace("s1\t", "s1\t5")
 
 
 def test_marks_are_scaled_to_the_columns_maximum():
@@ -227,7 +233,7 @@ def test_a_workbook_is_filled_in_as_csv():
 def test_a_moodle_sheet_has_translated_headings_and_an_id_that_stands_twice_is_left():
     moodle = "Vorname;ID-Nummer;Aufgabe: Mystery (Punkte);Zuletzt\nA;7;-;1\nB;8;-;1\nC;8;-;1"
     text, said = filled(moodle, {"7": 2, "8": 1}, out_of=5)
-    assert text == moodle.replace("7;-", "7;2") + "\n" and "more than once, so not filled in: 8" in said
+    assert text == moodle.replace("7;-", "7;2") and "more than once, so not filled in: 8" in said
 
 
 def test_a_sheet_keeps_its_decimal_commas_and_a_shifted_row_is_refused():

@@ -47,6 +47,7 @@ def known(task):
         ("", "", "metadata.csv", "isic_id,benign_malignant,diagnosis_1", "benign,", ",Malignant"),
         ("", "", "metadata.csv", "isic_id,label,diagnosis_1,has_patch", "NA,Benign.,NA", "#N/A,ｍａｌｉｇｎａｎｔ,nan"),
         ("images", "", "labels.csv", "image,label", "benign", "melanoma"),
+        ("", "", "labels.csv", "image,label,MEL,BCC", "benign,0,1", "melanoma,1,0"),
         ("", "", "truth.csv", "image,MEL,NV", '0.0E+00,"1,00"', "1.0E+00,0"),
         (
             "Input/Input",

@@ -296,3 +296,15 @@ def test_captum_gets_the_logits_of_any_model(task):
     vit = families.make("transformers ViT")[0]
     assert saliency(vit, x).allclose(saliency(Logits(vit), x)) and saliency(vit, x).any()
     assert saliency(Backbone(None, outputs=1), x, 0).amax() > 0
+
+
+class Quantised(nn.MaxPool2d):
+    def forward(self, x):
+        return super().forward(torch.quantize_per_tensor(x.detach(), 0.01, 0, torch.quint8)).dequantize()
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize("pool", [nn.MaxPool2d(2), nn.MaxPool2d(3, 2, 1), Quantised(2)])
+def test_scoring_gives_the_models_own_answers_however_it_pools(pool, small):
+    model = nn.Sequential(pool, nn.Flatten(), nn.Linear(14 * 14, 10))
+    assert xk.metrics.predict(model, small.train.x).equal(model(small.train.x).argmax(dim=1))

@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -206,6 +207,7 @@ def labelme(*shapes, file="drawn.json", **changes):
     ("drawn", "expected"),
     [
         (shape("rectangle", [[5, 3], [2, 8]]), box(3, 9, 2, 6)),
+        (shape("rectangle", [[2, 3], [5, 3], [2, 8], [5, 8]]), box(3, 9, 2, 6)),
         (shape(None, [[2, 3], [5, 3], [5, 8], [2, 8]]), box(3, 9, 2, 6)),
         (shape("polygon", [[0, 0], [0, 29], [29, 29]]), np.tri(30, 40, dtype=bool)),
         (shape("mask", [[4, 2], [6, 3]], mask=embedded(np.eye(2, 3))), box(2, 3, 4, 5) | box(3, 4, 5, 6)),
@@ -283,6 +285,28 @@ def coco(*annotations):
     return "coco.json"
 
 
+def test_only_a_mask_pictures_name_loses_an_ending_such_as_label(task):
+    task = replace(task, train=replace(task.train[:4], names=("wine.jpg", "wine_label.jpg", "jar.jpg", "scan.png")))
+    task, drawn = replace(task, folder=None), Path(coco({"bbox": [2, 3, 4, 6]})).read_text()
+
+    def for_picture(name):
+        Path("coco.json").write_text(drawn.replace("images/cats/7.jpg", name))
+        return list(read_masks(task, "coco.json"))
+
+    assert for_picture("images/1a2b3c4d-wine_label.jpg") == [1] and for_picture("scan.DCM") == [3]
+    with pytest.raises(ValueError, match="matches no picture"):
+        for_picture("jar_label.jpg")
+    for name in ("1a2b3c4d-wine_label", "jar_label"):
+        save(f"masks/{name}.png", box(0, 5, 0, 5))
+    assert sorted(read_masks(task, "masks")) == [1, 2]
+
+
+def test_a_date_before_a_number_names_no_image_of_a_task_without_names(small):
+    save("masks/20230105_12.png", box(0, 5, 0, 5, (28, 28)))
+    with pytest.raises(ValueError, match="matches no picture"):
+        read_masks(small, "masks")
+
+
 def runs(counts, size=(30, 40)):
     return {"segmentation": {"size": size, "counts": counts}}
 
@@ -299,6 +323,7 @@ STEPS = box(3, 9, 2, 3) | box(3, 7, 3, 4)
             [{"segmentation": [[2, 3, 6, 3, 6, 9, 2, 9], [9, 0, 12, 0, 12, 2, 9, 2]]}],
             box(3, 9, 2, 6) | box(0, 2, 9, 12),
         ),
+        ([{"segmentation": [[0.5, 0, 0, 0.5, 0.5, 1], [2, 3, 6, 3, 6, 9, 2, 9]]}], box(3, 9, 2, 6)),
         ([runs([63, 6, 24, 4, 1103])], STEPS),
         ([runs("o16h0NgQ1")], STEPS),
         ([runs([63, 6, 24, 4, 1103], ("30", 40.0)) | {"image_id": 9.0, "category_id": "2"}], STEPS),
@@ -330,6 +355,7 @@ def test_run_lengths_from_pycocotools_give_their_mask(mask):
         ({"segmentation": [[1, 2, 3]]}, "an x and a y"),
         ({"bbox": [0, 0, np.inf, 1]}, "100,000"),
         ({"bbox": [0.1, 0.1, 0.5, 0.5]}, "fractions"),
+        ({"segmentation": [[0.1, 0.1, 0.5, 0.1, 0.5, 0.5]]}, "fractions"),
         ({"bbox": [0, 0, 10**400, 1]}, "wrong kind of value"),
         ({"bbox": [2, 3, 4, 6], "attributes": {"rotation": np.inf}}, "100,000"),
         ({"bbox": [2, 3, 4, 6, 0.5]}, "has an angle"),

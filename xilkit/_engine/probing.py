@@ -124,7 +124,7 @@ class Replacing(TorchFunctionMode):
 def quick_max_pool(x: Tensor, kernel_size: Any, **options: Any) -> Tensor:
     """`F.max_pool2d` without noting where each maximum was. On a CPU that is slow, and only a gradient needs it."""
     halves = {"stride": 2, "padding": 0, "dilation": 1, "ceil_mode": False, "return_indices": False}
-    if (kernel_size, options) != (2, halves) or x.shape[-2] % 2 or x.shape[-1] % 2:
+    if (kernel_size, options) != (2, halves) or x.shape[-2] % 2 or x.shape[-1] % 2 or x.is_quantized:
         return F.max_pool2d(x, kernel_size, **options)
     rows = torch.maximum(x[..., ::2, :], x[..., 1::2, :])
     return torch.maximum(rows[..., ::2], rows[..., 1::2])

@@ -92,8 +92,9 @@ def _labelme(path: Path, content: dict[str, Any]) -> Drawing:
 
 def _paint_labelme(canvas: Canvas, shape: dict[str, Any]) -> None:
     form, points = shape.get("shape_type") or "polygon", as_points(shape["points"])
-    if form == "rectangle" and len(points) == 2:  # X-AnyLabeling gives all four corners, which may be turned
-        (left, top), (right, bottom) = points
+    # X-AnyLabeling gives all four corners, which may be turned.
+    if form == "rectangle" and len(points) > 1 and len(set(points[:, 0])) <= 2:
+        (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
         canvas.polygon([left, top, right, top, right, bottom, left, bottom])
     elif form in ("polygon", "rectangle", "oriented_rectangle", "rotation"):
         canvas.polygon(points)
@@ -140,7 +141,9 @@ def _paint_coco(canvas: Canvas, annotation: dict[str, Any]) -> None:
     if isinstance(outlines, dict):
         _paint_columns(canvas, outlines["counts"], *as_size(*outlines["size"]))
     elif outlines and outlines != [[]]:
-        for outline in outlines if isinstance(outlines[0], list) else [outlines]:
+        parts = outlines if isinstance(outlines[0], list) else [outlines]
+        # A stray part within the first pixel would be mistaken for an outline in fractions.
+        for outline in [part for part in parts if not 0 < as_points(part).max(initial=0) <= 1] or parts:
             canvas.polygon(outline, between_pixels=True)
     elif len(annotation["bbox"]) == 4 and min(as_points(annotation["bbox"])[1]) >= 0:
         attributes = annotation.get("attributes")  # CVAT's

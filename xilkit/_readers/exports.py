@@ -74,7 +74,7 @@ class Export:
     def _drawings(self, suffix: str, read: Callable[[Path], list[Drawing]]) -> list[list[Drawing]]:
         """Those of each file that has this suffix and a known format."""
         files = [self.path] if self.path.is_file() else [self.path / name for name in files_in(self.path)]
-        files = [file for file in files if file.suffix.lower() == suffix]
+        files = [file for file in files if file.suffix.lower() == suffix and file.is_file()]
         return [drawings for drawings in self._read_each(files, lambda file: [read(file)], ValueError) if drawings]
 
     def _xml_drawings(self, by_label: bool) -> list[list[Drawing]]:
@@ -146,7 +146,7 @@ class Export:
             top, _, rest = stem.partition("/")
             if rest and folded(top) in KINDS and not self.pictures.has(stem):  # "right" may also be the name of a class
                 stem, meant = rest, folded(top)
-            index = self._index(stem, file)
+            index = self._index(self.pictures.without_ending(stem), file)
             return [] if index is None else self._mask_picture(index, meant, file, ink)
 
         return self._read_each(names, read)

@@ -5,6 +5,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 from xilkit._readers.tables import as_csv, open_table, rows_of
 from xilkit._readers.text_files import decoded, existing_file
@@ -32,7 +33,9 @@ class Gradebook:
         self.table = open_table(self.path, lambda cell: plain(column) in plain(cell))
         if self.table.delimiter:
             text, self.encoding = decoded(self.path.read_bytes(), self.path)
-            self.written, self.line_end = self._untrimmed(text), "\r\n" if "\r\n" in text else "\n"
+            self.lines = list(io.StringIO(text, newline=""))
+            self.line_end = next((end for end in ("\r\n", "\n") if end in text), "\r")
+            self.written = self._untrimmed()
         else:  # a workbook
             self.written = {self.table.top: self.table.headings} | dict(self.table.lines)
         self.rows = [(line, list(map(plain, cells))) for line, cells in self.table.lines]
@@ -47,9 +50,9 @@ class Gradebook:
                 "which in Moodle is 100 unless you have changed it."
             )
 
-    def _untrimmed(self, text: str) -> dict[int, list[str]]:
+    def _untrimmed(self) -> dict[int, list[str]]:
         """By its first line, each row of a CSV file, with its spaces and empty cells."""
-        reader, rows, line = csv.reader(io.StringIO(text, newline=""), delimiter=self.table.delimiter), {}, 1
+        reader, rows, line = csv.reader(self.lines, delimiter=self.table.delimiter), {}, 1
         for cells in rows_of(reader):
             rows[line], line = cells, reader.line_num + 1
         headings = rows[max(line for line in rows if line <= self.table.top)]
@@ -138,7 +141,12 @@ class Gradebook:
         if not self.table.delimiter:  # a workbook
             return as_csv(rows.values())
         text = io.StringIO()
-        csv.writer(text, delimiter=self.table.delimiter, lineterminator=self.line_end).writerows(rows.values())
+        writer = csv.writer(text, delimiter=self.table.delimiter, lineterminator=self.line_end)
+        for line, next_line in pairwise([*rows, len(self.lines) + 1]):
+            if line in marks:
+                writer.writerow(rows[line])
+            else:  # exactly as it was written
+                text.writelines(self.lines[line - 1 : next_line - 1])
         return text.getvalue().encode(self.encoding)
 
 

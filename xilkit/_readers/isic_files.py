@@ -80,7 +80,8 @@ def _facts(folder: Path, encoding: str | None) -> dict[str, dict[str, Any]]:
             cells = {column: cell for column, cell in row.items() if _word(cell) not in UNKNOWN}
             known = facts.setdefault(key, {"lesion_id": key})
             diagnoses = [_meaning(cells, column, MEANINGS, where) for column in WORDS if column in cells][:1]
-            diagnoses += [CHALLENGE[name] for name in cells.keys() & CHALLENGE if _meaning(cells, name, FLAGS, where)]
+            flags = [] if diagnoses else cells.keys() & CHALLENGE  # a word, such as the user's own label, goes first
+            diagnoses += [CHALLENGE[name] for name in flags if _meaning(cells, name, FLAGS, where)]
             if any(known.setdefault("malignant", malignant) != malignant for malignant in diagnoses):
                 raise ValueError(f"{where}: {row['id']} already has another diagnosis.")
             if "has_patch" in cells:

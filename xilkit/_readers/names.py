@@ -11,11 +11,12 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from xilkit._readers.labels import plain_label
+from xilkit._readers.photos import OTHER_PICTURES
 from xilkit._readers.splits import PART_NAMED
 from xilkit._util.words import folded
 
-SUFFIX = re.compile(r"\.(jpe?g|jfif|jp2|png|bmp|gif|tiff?|webp|p[gp]m|avif|hei[cf])$", re.IGNORECASE)
-MASK_ENDING = re.compile(r"[-_. ](masks?|segmentation|seg|labels?|gt)$", re.IGNORECASE)
+CONVERTED = "|".join(suffix[1:] for suffix in sorted(OTHER_PICTURES))  # a tool may name the file that it was made from
+SUFFIX = re.compile(rf"\.(jpe?g|jfif|jp2|png|bmp|gif|tiff?|webp|p[gp]m|{CONVERTED})$", re.IGNORECASE)
 ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+$", re.IGNORECASE)  # leaf_jpg.rf.HASH
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 BEFORE = re.compile(rf"^({UUID}|[0-9a-f]{{8,}})[-_]+")  # Label Studio's HASH-leaf
@@ -24,11 +25,6 @@ AFTER = re.compile(rf"[-_.]({UUID}|(?=\d*[a-f])[0-9a-f]{{8,}})$")  # with a lett
 
 def stem_of(name: str) -> str:
     return posixpath.splitext(name)[0]
-
-
-def bare(name: str) -> str:
-    """Without a picture's suffix, and without an ending such as _mask."""
-    return MASK_ENDING.sub("", SUFFIX.sub("", name))
 
 
 class Names:
@@ -41,13 +37,14 @@ class Names:
     def matches(self, written: str, is_elsewhere: bool = False) -> list[str]:
         """The pictures that a name may mean.
 
-        is_elsewhere: it is a path in another tool's export, which has folders, suffixes and endings of its own
+        is_elsewhere: it is a path in another tool's export, which has folders and suffixes of its own
         """
         written = posixpath.normpath(written.replace("\\", "/"))
-        for spelling in (written, SUFFIX.sub("", written), bare(written)) if is_elsewhere else (written,):
+        bare = SUFFIX.sub("", written)
+        for spelling in (written, bare) if is_elsewhere else (written,):
             if found := self._by_path(spelling, is_elsewhere):
                 return found
-        folder, stem = f"/{bare(written)}".split("/")[-2:]
+        folder, stem = f"/{bare}".split("/")[-2:]
         if not (is_elsewhere or has_hash(stem)):
             return []
         # A tool may have added a hash, changed the punctuation, and made parts of its own.

@@ -1,13 +1,16 @@
 """Which picture a mask from another tool belongs to, and whether it fits."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from xilkit._readers.names import Names, bare, has_hash, stem_of
+from xilkit._readers.names import SUFFIX, Names, has_hash, stem_of
 from xilkit._readers.photos import upright_size
 from xilkit._util.words import folded
 from xilkit.task import Task
+
+MASK_ENDING = re.compile(r"[-_. ](masks?|segmentation|seg|labels?|gt)$", re.IGNORECASE)
 
 
 class PictureNames(Names):
@@ -19,12 +22,18 @@ class PictureNames(Names):
         if task.train.names is not None:
             self.names = [*task.train.names, *(task.val.names or ()), *(task.test.names or ())]
         super().__init__(self.names)
+        if task.train.names is None:  # or a date, as in 20230105_12, would pass for a hash before the index
+            self._by_words = {}
         self._stems = Counter(folded(stem_of(name)) for name in self.names)
         self._index = {name: index for index, name in reversed(list(enumerate(self.names)))}
         self._hashed: dict[str, str] = {}  # a picture -> the name with a hash that was matched to it
 
     def has(self, stem: str) -> bool:
-        return folded(stem) in self._stems or folded(bare(stem)) in self._stems
+        return folded(stem) in self._stems or folded(MASK_ENDING.sub("", stem)) in self._stems
+
+    def without_ending(self, stem: str) -> str:
+        """A mask picture called wine_label belongs to the picture wine, unless a picture has that whole name."""
+        return stem if self.matches(stem, is_elsewhere=True) else MASK_ENDING.sub("", stem)
 
     def mask_name(self, index: int) -> str:
         name = self.names[index]
@@ -44,7 +53,7 @@ class PictureNames(Names):
                 "Give it the whole name of one, with its folders. A mask picture adds .png to that."
             )
         # Augmented copies differ only in their hashes, and their masks are flipped, turned or cropped.
-        stem = bare(name.replace("\\", "/").rpartition("/")[2])
+        stem = SUFFIX.sub("", name.replace("\\", "/").rpartition("/")[2])
         if has_hash(stem) and self._hashed.setdefault(matches[0], stem) != stem:
             raise ValueError(
                 f"{where} and {self._hashed[matches[0]]} both fit the picture {matches[0]}. If they are augmented "

@@ -24,6 +24,7 @@ from xilkit.task import Task
 
 MAX_STREAMED = 200_000  # items of an iterable set, all of which have to stay in memory
 SLOW = 1.5e9  # bytes of images before resizing, and 10 kB more for each. A larger set is read on demand.
+QUICK = 5e7  # such bytes; a smaller set is read in half a second
 IMAGE_KEYS = ["image", "img", "pixel_values", "x"]
 LABEL_KEYS = ["label", "labels", "target", "class", "y"]
 DEEP = np.dtype(np.uint16)
@@ -103,6 +104,7 @@ class Source:
                     f"{what} gives another image each time item {row} is read, so masks would not line up with it. "
                     "Leave out random transforms, such as RandomCrop and RandomHorizontalFlip."
                 )
+        self._bytes = len(self.data) * (10_000 + np.mean([image.nbytes for image in self.sample]))
         dtypes = {image.dtype for image in self.sample}
         self.whites = {each: arrays.white_of([x for x in self.sample if x.dtype == each], what) for each in dtypes}
         if like and DEEP in self.whites:  # a dark test set is not brightened more than the training set
@@ -110,14 +112,15 @@ class Source:
 
     def images(self, shape: tuple[int, int, int], lazy: bool | None) -> Tensor:
         """float32 (N, C, H, W)"""
-        if lazy is None and len(self.data) * (10_000 + np.mean([image.nbytes for image in self.sample])) > SLOW:
+        if lazy is None and self._bytes > SLOW:
             lazy = True
         return LazyImages(partial(self._image, shape), torch.arange(len(self.data)), shape).load(lazy)
 
     def labels(self, numbered_like: "Source") -> list[Any]:
-        """A set that stays on disk is not read for its labels, if it has a list that agrees with what was seen."""
+        """A large set on disk is not read for its labels, if it has a list that agrees with what was seen."""
         count, seen = len(self.data), self._seen
-        labels = [as_numpy(label).tolist() for label in _stored_labels(self.data)] if len(seen) < count else []
+        stored = _stored_labels(self.data) if len(seen) < count and self._bytes > QUICK else []
+        labels = [as_numpy(label).tolist() for label in stored]
         if len(labels) != count or any(labels[row] != label for row, label in seen.items()):
             labels = [seen[row] if row in seen else _pair(self.data[row], self.what)[1] for row in range(count)]
         labels = list(map(plain_label, arrays.as_labels(np.array(labels, dtype=object), count, self.what)))
