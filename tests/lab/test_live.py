@@ -119,7 +119,7 @@ def test_settings_that_are_out_of_sight_are_named_and_each_run_keeps_its_verdict
     assert (lab._choices["terms"], lab._choices["unusual"]) == (["RRR"], "")
     lab.train(steps=2), settle(lab)
     start, newer, older, *_ = lab._table["rows"]
-    assert "strength λ: 0.07" in newer["details"] and "strength λ: 0.5" in older["details"]
+    assert "strength λ: 0.09" in newer["details"] and "strength λ: 0.5" in older["details"]
     assert newer["verdict"] and older["verdict"] and not start["verdict"]
     send(lab, "view", older["id"])
     assert lab._table["sentence"].startswith("Run 1. ")

@@ -34,14 +34,14 @@ class Transplant(Strategy):
     reads = ("images", "tables", "text")
     draws_masks = True
     tuned: ClassVar = {
-        "small": {"strength": 0.07, "copies": 24},
+        "small": {"strength": 0.09, "copies": 12},
         "leaves": {"strength": 0.07, "copies": 12},
         "photo": {"strength": 2.0, "copies": 12},
         "text": {"strength": 2.0, "copies": 8},
         "table": {"strength": 5.0},
     }
     training: ClassVar = {
-        "small": {"steps": 150, "batch_size": 96, "annotated": 1},
+        "small": {"steps": 150, "batch_size": 80, "annotated": 1, "muon": 0.14},
         "photo": {"steps": 100, "annotated": 1},
         "table": {"steps": 400, "annotated": 1},
     }

@@ -45,7 +45,7 @@ def headings(bench: Workbench) -> Json:
     )
     wr = {"key": "wr", "text": "mean wr: lower is better", "meaning": meaning}
     terms = {"shortcut": "A known cheat in these data."} if scoring.sample.shortcut is not None else {}
-    terms |= {"chance level": "A random place's wr."} if has_wr else {}
+    terms |= {"chance level": "The wr of a random place."} if has_wr else {}
     terms |= {"±": "A 95% margin.", "λ": "Your feedback's weight."}
     return {"columns": columns, "wr": wr if has_wr else None, "scored_on": scoring.about, "terms": terms}
 
