@@ -1,11 +1,11 @@
-"""Judge the verdict against the truth: `python benchmarks/verdicts.py [SEED [STRATEGY...]]`.
+"""Judge the verdict against the truth: `python benchmarks/verdicts.py [FIRST SEED [STRATEGY...]]`.
 
 Each planted kind of shortcut, on digits and on clothes, is revised with ten masks of four qualities. `xk.compare` sees
 what a user has: a test set that shares the shortcut, and no answer key. The truth comes from what it does not see: the
 true masks of other images, and a second test set in which the shortcut is random and can be redrawn.
 
 A verdict is right if what it says of the marked thing is true. The last lines also count what it cannot see.
-Transplant is the default strategy. The verdict was worked out on seeds 0 to 5 and 10, so the default seed is another.
+Transplant is the default strategy. The verdict was worked out on seeds 0 to 10, so the default seeds are 11 to 14.
 """
 
 import sys
@@ -15,6 +15,7 @@ from itertools import product
 
 import pandas as pd
 import torch
+from loky import get_reusable_executor
 
 import xilkit as xk
 from xilkit.datasets import Split, Task
@@ -78,7 +79,7 @@ def judged(planted, task, start, quality, strategy, controls, seed):
     truth = "too weak alone" if quality == "half" and change(*marked) == "never used" else change(*marked)
     is_right = gain < 0 if said.kind == "broken" else said.kind in RIGHT[truth]
     print(
-        f"{' ' if is_right else '✗'} {planted.name[6:]}, {quality}, {run.strategy}: {said.kind}. "
+        f"{' ' if is_right else '✗'} seed {seed}, {planted.name[6:]}, {quality}, {run.strategy}: {said.kind}. "
         f"Truly {marked[0]:.0f} → {marked[1]:.0f}; flip rate {flips[0]:.0f} → {flips[1]:.0f}; accuracy {gain:+.0f}",
         flush=True,
     )
@@ -94,8 +95,10 @@ def judged(planted, task, start, quality, strategy, controls, seed):
     }
 
 
-def main(seed="6", *strategies):
-    seed, counts = int(seed), defaultdict(Counter)
+def one_seed(seed, strategies):
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore")  # of the runs that collapse
+    counts = defaultdict(Counter)
     for make in (xk.datasets.decoy_mnist, xk.datasets.decoy_fashion_mnist):
         for kind in [*PAINTABLE, "tint"]:
             planted = xk.datasets.with_shortcut(make().without_decoy(), kind, seed=seed)
@@ -105,11 +108,13 @@ def main(seed="6", *strategies):
                 counts[quality].update(
                     judged(planted, task, start, quality, getattr(xk.revise, name)(), controls, seed)
                 )
-    table = pd.DataFrame(counts).astype(int)
+    return pd.DataFrame(counts).astype(int)
+
+
+def main(first="11", *strategies):
+    table = sum(get_reusable_executor().map(one_seed, range(int(first), int(first) + 4), [strategies] * 4))
     print(table.assign(all=table.sum(axis=1)))
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    warnings.simplefilter("ignore")  # of the runs that collapse
     main(*sys.argv[1:])

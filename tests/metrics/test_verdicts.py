@@ -120,6 +120,8 @@ def row(accuracy, reliance, misled, margin=3, **more):
         (row(99, 52, 47), row(99, 50, 49), "nothing", "has not removed"),
         (row(99, 1, 98), row(99, 0, 99), "nothing", "nothing to unlearn"),
         (row(99, 2, 97, reliance_lead_lost=45), row(99, 0, 99, reliance_lead_lost=3), "unclear", "did sway"),
+        (row(100, 3, 96, reliance_lead_lost=38), row(94, 2, 92, reliance_lead_lost=15), "unclear", "did sway"),
+        (row(100, 3, 96, reliance_lead_lost=38), row(94, 2, 92, reliance_lead_lost=36), "broken", "worse"),
         (row(70, 1, 69), row(64, 0, 64), "broken", "worse"),
         (row(97, 40, 57), row(55, 2, 53), "broken", "worse"),  # it has lost the object too
         (row(100, 100, 0, 90), row(100, 0, 100, 90), "unclear", "too few"),

@@ -81,8 +81,11 @@ def verdict(
     measured = f"its reliance was {before:z.0f} ± {margin_before:.0f} points, and is now {now:z.0f} ± {margin:.0f}"
     relied = before > max(SMALL, margin_before)
     has_fallen = relied and before - now > max(math.hypot(margin_before, margin), REMAINS * before)
+    leads = [each.get("reliance_lead_lost", 0) for each in (start, run)]
+    was_swayed = not relied and leads[0] > SWAYED
     # Reliance also falls in a model that has merely got worse. A repair does better where the cue misleads.
-    if gain < -noise and not (relied and _misled(run) > _misled(start) + (0 if has_fallen else margin)):
+    does_better = _misled(run) > _misled(start) + (0 if has_fallen else margin)
+    if gain < -noise and not ((relied and does_better) or (was_swayed and leads[1] < (1 - REMAINS) * leads[0])):
         return Verdict("broken", f"{worse} As for {cue}, {measured}.")
     if gain <= noise:
         accuracy += (
@@ -94,8 +97,7 @@ def verdict(
     if (margin if relied else margin_before) > WIDE and not now - margin > SMALL:
         few = f"{run['reliance_count']:,.0f} held-out {noun}s are too few to tell"
         return Verdict("unclear", f"{few} whether it relies on {cue}: {measured}. A few hundred would settle it.")
-    if not relied and start.get("reliance_lead_lost", 0) > SWAYED:
-        leads = [each["reliance_lead_lost"] for each in (start, run)]
+    if was_swayed:
         swayed = (
             f"By itself, {cue} changed few of the starting model's answers: {measured}. But it did sway that model. It "
             f"cut the right class's lead over the others by {leads[0]:z.0f}%, and now cuts it by {leads[1]:z.0f}%. "
