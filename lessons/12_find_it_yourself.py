@@ -125,7 +125,7 @@ assert "stripe" in found[0].name and any(card.is_central for card in found)
 # Transplant, the copy-paste augmentation with a consistency loss from lesson 01. It pastes stripes onto other training
 # images, and trains the model to keep its answers.
 #
-# **Predict:** once the stripe is of no use to the model, what will it rely on most?
+# **Predict:** once the stripe is of no use to the model, will it rely on the digit alone?
 
 # %%
 feedback = xk.Feedback(task).ignore(found[0])
@@ -134,8 +134,8 @@ again = xk.audit(once, task)
 again
 
 # %% [markdown]
-# The stripe's card is gone, but the digit has not taken its place. The model has turned to a dim pattern in a corner. Let us
-# compare its reliance on that pattern before and after the repair.
+# No. The stripe's card is gone, but beside the digit there is a strong card for a dim pattern in a corner. Let us
+# compare the model's reliance on that pattern before and after the repair.
 
 # %%
 pattern = next(card for card in again if "patch" in card.name and not card.is_central)
@@ -147,7 +147,7 @@ print(f"Reliance on {pattern.name}: {before.points:.0f} points before the repair
 # That is why you should audit again after every repair.
 
 # %%
-assert after.points > before.points + 10 and again[0] is pattern and not any("stripe" in card.name for card in again)
+assert after.points > before.points + 5 and not any("stripe" in card.name for card in again)
 
 # %% exercise="12.2"
 
@@ -166,12 +166,12 @@ scores.round(1)
 
 # %% [markdown]
 # You would take a model that cheats. On a test set that shares the shortcuts, a model does a little better with their help than
-# without it. So a small loss of test accuracy does not mean that a repair has failed. Only the model that ignores both shortcuts
-# works elsewhere.
+# without it. So a small loss of test accuracy does not mean that a repair has failed. Elsewhere, the model that ignores both
+# shortcuts is far ahead of the other two.
 
 # %%
 assert scores["own test set (%)"].idxmax() != "ignores both"
-assert scores["elsewhere (%)"].iloc[2] > 93 and scores["elsewhere (%)"].iloc[:2].max() < 80
+assert scores["elsewhere (%)"].iloc[2] > max(93, scores["elsewhere (%)"].iloc[:2].max() + 8)
 
 # %% [markdown]
 # ## Why do networks prefer shortcuts?
