@@ -63,7 +63,8 @@ def graded(name, students, paint):
     )
     by_kind = rows.groupby("shortcut")
     ranges = by_kind[["accuracy_before", "accuracy_after", "aim"]].agg(["min", "median", "max"]).round(1)
-    print(ranges.assign(students=by_kind.size(), earned=by_kind["repair_point"].sum()).to_string(), flush=True)
+    ranges["students", "all"], ranges["students", "earned"] = by_kind.size(), by_kind["repair_point"].sum()
+    print(ranges.to_string(), flush=True)
 
 
 if __name__ == "__main__":

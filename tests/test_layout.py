@@ -21,7 +21,7 @@ print(json.dumps({name: getattr(module, "__file__", None) for name, module in li
 def test_the_core_loads_few_lines_and_no_reader_or_heavy_library():
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", TOUCH_THE_CORE]))
     ours = [Path(file) for name, file in loaded.items() if name.split(".")[0] == "xilkit"]
-    assert 1000 < sum(len(file.read_text(encoding="utf-8").splitlines()) for file in ours) <= 5050
+    assert 1000 < sum(len(file.read_text(encoding="utf-8").splitlines()) for file in ours) <= 5100
     assert not {"pandas", "matplotlib", "PIL", "xilkit._readers"} & set(loaded)
 
 

@@ -5,11 +5,14 @@ from contextlib import nullcontext
 from typing import Any, Generic, TypeVar, cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from xilkit._engine.cam_layer import as_maps, first_tensor
 from xilkit._engine.classifier import Classifier
+from xilkit._engine.frozen_convolution import conv2d
+from xilkit._engine.probing import Replacing
 from xilkit._util.checks import one_of
 from xilkit.documents import Batch, as_images
 from xilkit.rows import Rows
@@ -99,7 +102,8 @@ class Trace(Generic[X]):
         self._features: Tensor | None = None
         self._fault = ""  # it matters only to an explainer that asks for the features
         watching = nullcontext() if self._watched is None else self._watched.register_forward_hook(self._keep)
-        with watching, sdpa_kernel(SDPBackend.MATH):  # PyTorch's fused attention has no second derivative
+        quicker = Replacing({F.conv2d: conv2d}) if self.training and self.model.cache else nullcontext()
+        with watching, quicker, sdpa_kernel(SDPBackend.MATH):  # PyTorch's fused attention has no second derivative
             logits = (forward or self.model)(self.x)
         # A model that returns a constant has a gradient too: zero.
         self._logits = logits if logits.requires_grad else logits.clone().requires_grad_()
