@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.grad import conv2d_input
 
 
 class Linear(torch.autograd.Function):
@@ -29,6 +30,6 @@ def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None = None, *options: Any,
         return F.conv2d(x, weight, bias, *options, **named)
     shape = x.shape
     y = Linear.apply(
-        x, lambda x: F.conv2d(x, weight, None, *options), lambda y: F.grad.conv2d_input(shape, weight, y, *options)
+        x, lambda x: F.conv2d(x, weight, None, *options), lambda y: conv2d_input(shape, weight, y, *options)
     )
     return y if bias is None else y + bias[:, None, None]
