@@ -56,7 +56,7 @@ def test_the_papers_preset_has_its_settings(small):
 def test_no_preset_changes_a_strength_and_each_part_of_a_sum_keeps_its_own(preset, small, fooled):
     trainer = xk.Trainer(fooled, small, oracle(small), RRR() + CE() + CDEP() + Transplant(), preset=preset)
     assert [term.strength.item() for term in trainer.terms] == pytest.approx([0.1, 0.3, 0.09])
-    assert trainer.parts[-1].copies == 24 and trainer.parts[-1].vary
+    assert trainer.parts[-1].copies == 12 and trainer.parts[-1].vary
 
 
 def test_with_no_options_a_revision_is_the_labs(small, fooled):

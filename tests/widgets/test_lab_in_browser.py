@@ -63,7 +63,7 @@ def test_one_click_repairs_the_model_and_nothing_is_lost(serve, mnist):
     expect(lab.locator(".xk-aside")).to_contain_text("xk.revise.Transplant()")
     notebook.button("flip rate").focus()
     notebook.page.keyboard.press("Enter")
-    expect(lab.locator(".xk-aside")).to_contain_text("How often the answer changes")
+    expect(lab.locator(".xk-aside")).to_contain_text("How often changing only the shortcut")
     notebook.page.keyboard.press("Control+s")
     notebook.page.get_by_text("Saving completed").wait_for()
     for again in (notebook.page.reload, lambda: notebook.run(0)):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from xilkit._readers.canvas import Canvas, as_points, as_size
+from xilkit._readers.canvas import Canvas, as_points, as_size, look_like_fractions
 from xilkit._readers.text_files import read_text
 from xilkit._util.stored import Unreadable
 
@@ -143,7 +143,9 @@ def _paint_coco(canvas: Canvas, annotation: dict[str, Any]) -> None:
     elif outlines and outlines != [[]]:
         parts = outlines if isinstance(outlines[0], list) else [outlines]
         # A stray part within the first pixel would be mistaken for an outline in fractions.
-        for outline in [part for part in parts if not 0 < as_points(part).max(initial=0) <= 1] or parts:
+        kept = [part for part in parts if not look_like_fractions(as_points(part))] or parts
+        canvas.scraps += len(parts) - len(kept)
+        for outline in kept:
             canvas.polygon(outline, between_pixels=True)
     elif len(annotation["bbox"]) == 4 and min(as_points(annotation["bbox"])[1]) >= 0:
         attributes = annotation.get("attributes")  # CVAT's

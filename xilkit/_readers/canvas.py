@@ -27,7 +27,7 @@ class Canvas:
         if points is None:
             return
         if between_pixels:
-            if points.max() <= 1 and (points % 1).any():
+            if look_like_fractions(points):
                 raise ValueError("Its coordinates are fractions of the picture's size, and must be in pixels.")
             points = points.round()
             points = np.minimum(points, np.maximum(points.max(axis=0) - 1, points.min(axis=0)))  # the far edges move in
@@ -76,6 +76,10 @@ class Canvas:
         if (points.max(axis=0) + margin < 0).any() or (points.min(axis=0) - margin > (width, height)).any():
             raise ValueError(f"It lies outside the picture's {width}×{height}. Was the picture resized?")
         return points
+
+
+def look_like_fractions(points: np.ndarray) -> bool:
+    return bool((points <= 1).all() and (points % 1).any())
 
 
 def as_points(values: Any) -> np.ndarray:
