@@ -29,7 +29,7 @@ class Transplant(Strategy):
     title, order = "copy and paste", 1
     about = (
         "It pastes what you marked onto all classes, so that this part gives no class away. "
-        "It is not from the two research papers that this course teaches."
+        "It is an extra, beside the published methods in this menu."
     )
     reads = ("images", "tables", "text")
     draws_masks = True

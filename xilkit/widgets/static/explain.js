@@ -10,7 +10,7 @@ function explainPanel({ get, watch, send, part }, obtain) {
   const swatch = (style, text) => h("span", {}, h("i", { class: `xk-${style}` }), text);
   const [either, legend] = [h("small", { class: "xk-key" }, swatch("either", "mattered, for the answer or against it")), h("small", { class: "xk-about-maps" })];
   const aboutMaps = "A map shows which pixels mattered for the model's answer. Each menu names an explainer: a method that makes maps.";
-  const aboutWr = "wr: how much of your mask (pink) has that colour here. The gradient's counts only blue: don't trust it on one image.";
+  const aboutWr = "wr: how much of your mask (pink) has that colour here. The gradient's wr counts blue, as published, and can mislead.";
   const aboutBars = "Upper bars: the starting model. Lower bars: the chosen run. Yellow shows only how much a column mattered. wr: the % of the ignored columns that have a long orange or yellow bar.";
 
   function cell({ url, about, note, top, counted }, sentences) {
@@ -26,7 +26,7 @@ function explainPanel({ get, watch, send, part }, obtain) {
     rows = rows.map((row) => (index === picture.index ? row : null));
     grid.replaceChildren(...rows.map((row, place) => {
       const empty = h("small", {}, place ? "After Train, the new model's maps appear here." : "…");
-      const caption = row && h("div", { class: "xk-caption" }, `${row.name} `, h("span", { class: row.answer.wrong && "xk-mistake" }, row.answer.text), ". Why?");
+      const caption = row && h("div", { class: "xk-caption" }, `${row.name} `, h("span", { class: row.answer.wrong && "xk-mistake" }, row.answer.text), ". Why, by each method?");
       const cells = (row?.cells ?? chosen.map(() => ({}))).map((each) => cell(each, picture.parts));
       return h("div", {}, caption || h("div", { class: "xk-caption" }, empty), h("div", { class: "xk-side-by-side" }, cells));
     }));
