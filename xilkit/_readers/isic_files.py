@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from xilkit._readers.archives import JUNK
 from xilkit._readers.photos import pictures_in
 from xilkit._readers.tables import read_table
 from xilkit._util.words import folded
@@ -70,7 +71,7 @@ def _id(name: str) -> str:
 def _facts(folder: Path, encoding: str | None) -> dict[str, dict[str, Any]]:
     """By id, the fields of `Lesion` that the tables give. The challenge spreads them over two files."""
     facts: dict[str, dict[str, Any]] = {}
-    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
+    files = [path for path in sorted(folder.iterdir()) if not path.name.startswith(JUNK)]
     tables = [path for path in files if path.suffix.lower() == ".csv"]
     for path in tables or [path for path in files if path.suffix.lower() == ".xlsx"]:
         for row in read_table(path, ID, COLUMNS, encoding=encoding):

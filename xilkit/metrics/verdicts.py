@@ -84,8 +84,9 @@ def verdict(
     leads = [each.get("reliance_lead_lost", 0) for each in (start, run)]
     was_swayed = not relied and leads[0] > SWAYED
     # Reliance also falls in a model that has merely got worse. A repair does better where the cue misleads.
-    does_better = _misled(run) > _misled(start) + (0 if has_fallen else margin)
-    if gain < -noise and not ((relied and does_better) or (was_swayed and leads[1] < (1 - REMAINS) * leads[0])):
+    is_misled_less = relied and _misled(run) > _misled(start) + (0 if has_fallen else margin)
+    is_swayed_less = was_swayed and leads[1] < (1 - REMAINS) * leads[0]
+    if gain < -noise and not (is_misled_less or is_swayed_less):
         return Verdict("broken", f"{worse} As for {cue}, {measured}.")
     if gain <= noise:
         accuracy += (
